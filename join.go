@@ -26,11 +26,18 @@ import (
 // Join allocates nothing if fn is a top-level function and the arguments point to no local
 // variable, so put shared state in A rather than in a closure. It needs no cut-off.
 func Join[A, R any](w *Worker, fn func(*Worker, A) R, a, b A) (R, R) {
-	if w != nil && fn != nil && w.skip.Load() {
-		return fn(w, a), fn(w, b)
-	}
-	return fork(w, fn, a, b)
+	return inlined(func() (R, R) {
+		if w != nil && fn != nil && w.skip.Load() {
+			return fn(w, a), fn(w, b)
+		}
+		return fork(w, fn, a, b)
+	})
 }
+
+// inlined lets Join be compiled into its caller, which three calls would be too costly for. The
+// compiler charges little for a closure or a call of a parameter, and afterwards inlines a closure
+// that is called only once.
+func inlined[R any](body func() (R, R)) (R, R) { return body() }
 
 // Both is [Join] for two closures.
 func (w *Worker) Both(a, b Task) {
