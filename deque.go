@@ -37,6 +37,7 @@ type deque[T any] struct {
 
 	bottom syncx.Int64            // written by the owner
 	ring   syncx.Pointer[ring[T]] // written by the owner; nil until the first push
+	own    ring[T]                // the owner's copy of ring, one load nearer
 	// Owner only. Cells from dirtyFrom up to dirtyTo may point to items that have gone.
 	dirtyFrom, dirtyTo int64
 }
@@ -57,40 +58,48 @@ func (d *deque[T]) size() int64 {
 	return max(d.bottom.Load()-top, 0)
 }
 
-// full reports whether the next push will grow the ring. Owner only.
-func (d *deque[T]) full() bool {
-	r := d.ring.Load()
-	return r != nil && d.size() >= int64(len(r.cells))
-}
-
 // push adds the newest item and returns the size. Owner only.
 func (d *deque[T]) push(item *T) int64 {
-	bottom, top, r := d.bottom.Load(), d.top.Load(), d.ring.Load()
-	if r == nil || bottom-top >= int64(len(r.cells)) {
-		r = d.grow(r, top, bottom)
+	size := d.pushIfRoom(item)
+	if size == 0 {
+		d.grow()
+		size = d.pushIfRoom(item)
 	}
-	r.at(bottom).Store(item)
+	return size
+}
+
+// pushIfRoom is push, but returns 0 rather than grow the ring. Owner only.
+func (d *deque[T]) pushIfRoom(item *T) int64 {
+	bottom := d.bottom.Load()
+	size := bottom - d.top.Load() + 1
+	if size > int64(len(d.own.cells)) {
+		return 0
+	}
+	if cell := d.own.at(bottom); cell.Load() != item { // a recursion puts the same record there
+		cell.Store(item)
+	}
 	bottom++
 	d.bottom.Store(bottom)
 	if bottom-d.dirtyTo > 0 {
 		d.dirtyTo = bottom
 	}
-	return bottom - top
+	return size
 }
 
 // grow moves the items to a ring twice as large, or makes the first. Owner only.
-func (d *deque[T]) grow(old *ring[T], top, bottom int64) *ring[T] {
-	size := firstRing()
-	if old != nil {
-		size = 2 * len(old.cells)
-	}
-	r := newRing[T](size)
+func (d *deque[T]) grow() {
+	top, bottom := d.top.Load(), d.bottom.Load()
+	r := newRing[T](max(2*len(d.own.cells), firstRing()))
 	for i := top; i != bottom; i++ {
-		r.at(i).Store(old.at(i).Load())
+		r.at(i).Store(d.own.at(i).Load())
 	}
-	d.ring.Store(r)
+	d.setRing(r)
 	d.dirtyFrom, d.dirtyTo = top, bottom
-	return r
+}
+
+func (d *deque[T]) setRing(r *ring[T]) {
+	d.own = *r
+	d.ring.Store(r)
 }
 
 // newest returns what pop would, unless a thief gets there first. Owner only.
@@ -99,7 +108,7 @@ func (d *deque[T]) newest() *T {
 	if bottom-d.top.Load() <= 0 {
 		return nil
 	}
-	return d.ring.Load().at(bottom - 1).Load()
+	return d.own.at(bottom - 1).Load()
 }
 
 // pop takes the newest item, or returns nil. Owner only.
@@ -108,11 +117,11 @@ func (d *deque[T]) pop() *T {
 	d.bottom.Store(last)
 	top := d.top.Load()
 	if last-top > 0 {
-		return d.ring.Load().at(last).Load()
+		return d.own.at(last).Load()
 	}
 	var item *T
 	if last == top && d.top.CompareAndSwap(top, top+1) {
-		item = d.ring.Load().at(last).Load()
+		item = d.own.at(last).Load()
 	}
 	d.bottom.Store(last + 1)
 	return item
@@ -144,7 +153,7 @@ func (d *deque[T]) steal() *T {
 // all yields the items, newest first, and perhaps some that were just stolen. Owner only.
 func (d *deque[T]) all() iter.Seq[*T] {
 	return func(yield func(*T) bool) {
-		top, r := d.top.Load(), d.ring.Load()
+		top, r := d.top.Load(), d.own
 		for i := d.bottom.Load(); i-top > 0; i-- {
 			if !yield(r.at(i - 1).Load()) {
 				return
@@ -158,8 +167,8 @@ func (d *deque[T]) sweep() {
 	if d.dirtyFrom == d.dirtyTo {
 		return
 	}
-	if r := d.ring.Load(); len(r.cells) > keptRing {
-		d.ring.Store(newRing[T](firstRing()))
+	if r := &d.own; len(r.cells) > keptRing {
+		d.setRing(newRing[T](firstRing()))
 	} else {
 		for i := range min(d.dirtyTo-d.dirtyFrom, int64(len(r.cells))) {
 			r.at(d.dirtyFrom + i).Store(nil)

@@ -1,10 +1,5 @@
 package skua
 
-// fairEvery is the number of dispatches between fair turns. Fewer would disturb the order
-// of priorities and of depth-first recursion more; more would let waiting work wait longer.
-// It is prime so as not to fall in step with a program's own period.
-const fairEvery = 61
-
 // next finds what the runner's slot does next: some work, or else go to a waiter whose
 // wait has just ended. If it finds neither, the slot should go idle.
 func (w *Worker) next() (work, *waiter) {
@@ -43,7 +38,7 @@ func (w *Worker) next() (work, *waiter) {
 // and what only this slot can run goes before what any can.
 func (w *Worker) look() work {
 	s, sl := w.s, w.slot
-	if sl.ticks++; sl.ticks >= tuned(fairEvery, 3) {
+	if sl.tick() {
 		if wk := w.fairTurn(); wk.found() {
 			return wk
 		}
@@ -74,8 +69,35 @@ func (w *Worker) look() work {
 			return wk
 		}
 	}
-	sl.ticks, sl.lentTicks = 0, 0 // nothing is waiting, so nothing is starving
+	sl.fair = fairness{source: sl.fair.source} // nothing is waiting, so nothing is starving
 	return work{}
+}
+
+// undisturbed reports whether only the deque and the Normal lane can have the slot's next work.
+// Holder only.
+func (sl *slot) undisturbed() bool {
+	s := sl.s
+	return sl.fair.ticks+1 < tuned(fairEvery, 3) && !s.ranked.Load() && sl.pinned.Load() == nil &&
+		s.injector.resumed[normalRank].empty()
+}
+
+// followingJob is next for the case of a recursion: the deque's newest job is sc's, like the last.
+// Otherwise it returns no job and leaves the choice to next.
+func (w *Worker) followingJob(sc *scope) ticket {
+	sl := w.slot
+	if last := len(w.owed) - 1; last >= 0 {
+		t, claims := w.owed[last], sc.claims.Load()
+		if (claims >= guarded || w.mayStay(claims)) && sl.takeNewest(t) {
+			w.popOwed()
+			return t
+		}
+	} else if j := sl.deque.newest(); j != nil && sc.isRoot() && sl.undisturbed() && !sl.surplus() {
+		if t := j.ticket(); t.state&ofRoot != 0 && sl.takeNewest(t) {
+			sl.fair.ticks++
+			return t
+		}
+	}
+	return ticket{}
 }
 
 // followingTask is look for the case of a plain pool: the Normal lane is the only source, and
@@ -83,8 +105,7 @@ func (w *Worker) look() work {
 func (sl *slot) followingTask() Task {
 	s := sl.s
 	l, out := &s.injector.fresh[normalRank], &s.injector.out
-	if sl.ticks+1 >= tuned(fairEvery, 3) || s.ranked.Load() || sl.deque.size() > 0 || sl.pinned.Load() != nil ||
-		!s.injector.resumed[normalRank].empty() {
+	if sl.deque.size() > 0 || !sl.undisturbed() {
 		return nil
 	}
 	sl.lockLanes()
@@ -95,7 +116,7 @@ func (sl *slot) followingTask() Task {
 	if task != nil {
 		l.remove(entry{task: task})
 		out.left++
-		sl.ticks++
+		sl.fair.ticks++
 	}
 	out.mu.Unlock()
 	return task
@@ -114,30 +135,6 @@ func (w *Worker) stealAtRank(r, own rank) work {
 		return wk
 	case r == normalRank && own == ranks:
 		return w.stealAbove(ranks)
-	}
-	return work{}
-}
-
-// fairTurn serves the sources in rotation, so that none starves behind a more urgent one.
-func (w *Worker) fairTurn() work {
-	s, sl := w.s, w.slot
-	sl.ticks = 0
-	queues := [...]*lanes{&s.injector.fresh, &s.injector.resumed, sl.pinned.Load()}
-	const ownOldest, peers, sources = len(queues) * int(ranks), len(queues)*int(ranks) + 1, len(queues)*int(ranks) + 2
-	for range sources {
-		var wk work
-		switch source := sl.turn; source {
-		case ownOldest:
-			wk = sl.stealFrom(sl)
-		case peers:
-			wk = w.stealAbove(ranks)
-		default:
-			wk = sl.take(queues[source/int(ranks)], rank(source)%ranks)
-		}
-		sl.turn = (sl.turn + 1) % sources
-		if wk.found() {
-			return wk
-		}
 	}
 	return work{}
 }

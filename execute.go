@@ -18,35 +18,45 @@ func (w *Worker) execute(wk work) {
 		w.handOver(j.body.(*waiter))
 		return
 	}
-	sc, b := j.scope, j.body
+	sc := j.scope
 	if j.kind == runJob {
 		if sc.cancelled() {
 			s.discard(wk, w, nil)
 		} else {
-			w.handOver(b.(*waiter))
+			w.handOver(j.body.(*waiter))
 		}
 		return
 	}
-	if sc != &s.root {
+	if !sc.isRoot() {
 		w.stint = sc
 	}
-	if sc.cancelled() {
-		s.discard(wk, w, nil)
-		w.keepUnit(sc)
-		return
+	w.runJobs(sc, wk.ticket)
+}
+
+// runJobs runs a claimed job of sc, and any of sc that follow it with nothing else waiting.
+func (w *Worker) runJobs(sc *scope, t ticket) {
+	for !sc.cancelled() {
+		j, b := t.job, t.job.body
+		if t.state&(admitted|permitted) == admitted && !sc.group.takePermit(t, w) {
+			return
+		}
+		j.body, w.uncounted = nil, j.kind == helperJob
+		if j.kind == spawnJob {
+			w.slot.records.put(j)
+		}
+		w.begin(sc, t.state)
+		if task, ok := b.(Task); ok {
+			task(w)
+		} else if err := b.run(w); err != nil {
+			w.fail(err)
+		}
+		w.end()
+		if t = w.followingJob(sc); t.job == nil {
+			return
+		}
 	}
-	if wk.state&(admitted|permitted) == admitted && !sc.group.takePermit(wk, w) {
-		return
-	}
-	j.body, w.uncounted = nil, j.kind == helperJob
-	if j.kind == spawnJob {
-		w.slot.freeJob(j)
-	}
-	w.begin(sc, wk.state)
-	if err := b.run(w); err != nil {
-		w.fail(err)
-	}
-	w.end()
+	w.s.discard(work{ticket: t}, w, nil)
+	w.keepUnit(sc)
 }
 
 // runPlain runs a plain task, and any that follow it with nothing else waiting.
@@ -122,7 +132,9 @@ func (s *Scheduler) discard(wk work, by *Worker, err error) {
 		return
 	}
 	sc, b := j.scope, j.body
-	j.body = nil
+	if j.body = nil; j.kind == spawnJob {
+		j.scope = nil
+	}
 	forget(b)
 	sc.fail(err)
 	if wk.state&admitted != 0 {

@@ -170,7 +170,7 @@ func (g *Group) place(fn fallible, r *request, try bool) error {
 
 func (g *Group) newJob(fn fallible, r *request) *job {
 	if sl := r.local(g.scope.s); sl != nil {
-		return sl.newJob(&g.scope, fn)
+		return sl.records.take(&g.scope, fn)
 	}
 	j := g.blankJob()
 	j.scope, j.body = &g.scope, withTimeout(fn, r.timeout)

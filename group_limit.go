@@ -123,11 +123,11 @@ func (g *Group) adaptSlack() {
 }
 
 // takePermit lets a claimed job start, or else puts it in the backlog.
-func (g *Group) takePermit(wk work, w *Worker) bool {
+func (g *Group) takePermit(claimed ticket, w *Worker) bool {
 	if !g.backlogged.Load() && raiseBelow(&g.permits, g.bound()) {
 		return true
 	}
-	t := wk.job.open(wk.state&(oneUse-1)&^(ready|roomed) | held)
+	t := claimed.job.open(claimed.state&(oneUse-1)&^(ready|roomed) | held)
 	g.scope.list(t, false)
 	g.scope.mu.Lock()
 	g.backlog = append(g.backlog, t)

@@ -49,9 +49,10 @@ const (
 	permitted                      // holds one of its group's permits
 	pinned                         // must start on one slot
 	vital                          // part of a task that has started, so never dropped
+	ofRoot                         // a Spawn that belongs to the root scope
 
-	rankShift          = 7
-	oneUse    jobState = 1 << 9
+	rankShift          = 8
+	oneUse    jobState = 1 << 10
 	unclaimed          = ready | held
 )
 
@@ -97,6 +98,11 @@ func (t ticket) claim(phases jobState) work {
 			return work{ticket: ticket{t.job, st}}
 		}
 	}
+}
+
+// claimUnchanged takes a job that is ready, takes no room, and is as it was when t was made.
+func (t ticket) claimUnchanged() bool {
+	return t.state&(ready|roomed) == ready && t.job.state.CompareAndSwap(uint64(t.state), uint64(t.state&^ready))
 }
 
 // advance changes the flags of a held job, unless it has been dropped.

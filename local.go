@@ -142,17 +142,24 @@ func (w *Worker) Spawn(task Task) {
 		panic(errNilFunction)
 	}
 	sc := w.scope
-	sc.hold(w)
-	w.s.countersFor(w).submitted.Add(1)
+	if !w.spendCredit(sc) {
+		sc.hold(w)
+	}
 	var t ticket
-	if w.blocked {
-		t = (&job{scope: sc, body: task}).open(ready | w.rank.state())
+	flags := ready | w.rank.state()
+	if sc.isRoot() {
+		flags |= ofRoot
+	}
+	if sl := w.slot; w.blocked {
+		w.s.countersFor(w).submitted.Add(1)
+		t = (&job{scope: sc, body: task}).open(flags)
 		w.s.enqueue(t)
 	} else {
-		t = w.slot.newJob(sc, task).open(ready | w.rank.state())
-		w.slot.push(t)
+		sl.counters.submitted.Add(1)
+		t = sl.records.take(sc, task).open(flags)
+		sl.push(t)
 	}
-	if !sc.isRoot() {
+	if flags&ofRoot == 0 {
 		w.owe(t)
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/skua/skua"
 	"github.com/skua/skua/internal/testkit"
+	"github.com/skua/skua/internal/workload"
 )
 
 var (
@@ -191,13 +192,45 @@ func TestYieldingLoopsDoNotStarveHigherPriorities(t *testing.T) {
 	})
 }
 
+// ownersOfSpawns run a task, and wait for its Spawns.
+var ownersOfSpawns = map[string]func(*testing.T, *skua.Scheduler, skua.Task){
+	"Run": func(t *testing.T, s *skua.Scheduler, task skua.Task) { testkit.InTask(t, s, task) },
+	"Submit": func(t *testing.T, s *skua.Scheduler, task skua.Task) {
+		require.NoError(t, s.Submit(task))
+		require.NoError(t, s.Wait(t.Context()))
+	},
+}
+
 func TestOldSpawnDoesNotStarveBehindNewOnes(t *testing.T) {
-	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
-		f := &flood{t: t}
-		testkit.InTask(t, s, func(w *skua.Worker) {
-			w.Spawn(f.stop)
-			w.Spawn(f.chain(0, (*skua.Worker).Spawn))
+	links := map[string]func(*skua.Worker, skua.Task){
+		"chain": (*skua.Worker).Spawn,
+		"growing deque": func(w *skua.Worker, next skua.Task) {
+			w.Spawn(testkit.Nothing)
+			w.Spawn(next)
+		},
+	}
+	testkit.Each(t, ownersOfSpawns, func(t *testing.T, own func(*testing.T, *skua.Scheduler, skua.Task)) {
+		for _, link := range links {
+			f := &flood{t: t}
+			own(t, testkit.New(t, skua.Config{Workers: 1}), func(w *skua.Worker) {
+				for range 10 {
+					w.Spawn(testkit.Nothing)
+				}
+				w.Spawn(f.stop)
+				w.Spawn(f.chain(0, link))
+			})
+		}
+	})
+}
+
+func TestFairTurnsLeaveATreeOfSpawnsDepthFirst(t *testing.T) {
+	const depth = 15
+	testkit.EachOn(t, testkit.Sizes{1}, ownersOfSpawns, func(t *testing.T, s *skua.Scheduler, own func(*testing.T, *skua.Scheduler, skua.Task)) {
+		mostQueued := 0
+		own(t, s, func(w *skua.Worker) {
+			workload.SpawnTree(w, 1<<depth, func(int) { mostQueued = max(mostQueued, s.Stats().Queued) })
 		})
+		assert.Less(t, mostQueued, 10*depth)
 	})
 }
 

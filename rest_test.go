@@ -88,6 +88,11 @@ func TestIdleSchedulerKeepsNothingOfFinishedWork(t *testing.T) {
 					}, tr.payload(), tr.payload())
 					return nil
 				}))
+				assert.Error(t, enter.Once(ctx, s, func(w *skua.Worker) error {
+					w.Spawn(tr.task())
+					w.Spawn(func(w *skua.Worker) { w.Fail(payloadError{tr.payload()}) }) // as a rule, this drops the other
+					return nil
+				}))
 				assert.Error(t, enter.Once(ctx, s, func(*skua.Worker) error { return payloadError{tr.payload()} }))
 			})
 		}

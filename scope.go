@@ -75,14 +75,20 @@ func (sc *scope) encloses(w *Worker) bool {
 
 // hold takes a unit for new work. One of sc's tasks calls it, so the count is not zero.
 func (sc *scope) hold(w *Worker) {
-	switch {
-	case sc.isRoot():
+	if sc.isRoot() {
 		sc.s.hold(w)
-	case w.stint == sc && w.credit > 0:
-		w.credit--
-	default:
+	} else if !w.spendCredit(sc) {
 		sc.pending.Add(1)
 	}
+}
+
+// spendCredit takes a unit of sc that an ended task has left with w, if there is one.
+func (w *Worker) spendCredit(sc *scope) bool {
+	if w.stint != sc || w.credit == 0 {
+		return false
+	}
+	w.credit--
+	return true
 }
 
 // release gives back units, and wakes the waiters if they were the last. by is the caller's

@@ -4,9 +4,6 @@ import (
 	"github.com/skua/skua/internal/syncx"
 )
 
-// keptJobs trades allocations in a burst of Spawns against memory (48 bytes each).
-const keptJobs = 128
-
 // A slot is the right to run one task, with the deque of the work that was made on it.
 // One goroutine holds it at a time, and is the deque's owner.
 type slot struct {
@@ -14,18 +11,16 @@ type slot struct {
 	deque deque[job]
 
 	// Holder only.
-	first       work      // what the slot was lent for
-	searching   bool      // counted in Scheduler.searching
-	lured       bool      // it was woken for a deque's only job
-	expectsWork bool      // it is to be passed to a searcher even if no work is in sight
-	credit      int64     // units of the barrier that ended tasks have left here
-	freeJobs    []*job    // records for Spawn
+	first       work  // what the slot was lent for
+	searching   bool  // counted in Scheduler.searching
+	lured       bool  // it was woken for a deque's only job
+	expectsWork bool  // it is to be passed to a searcher even if no work is in sight
+	credit      int64 // units of the barrier that ended tasks have left here
+	records     records
 	spares      []*Worker // runners parked here for the next loan
 	urgent      rank      // the deque holds nothing more urgent
-	ticks       int       // dispatches since the last fair turn
-	lentTicks   int       // dispatches for waiters since the last interruption
-	turn        int       // the source that the next fair turn tries first
-	backoff     uint      // spins after it last met another consumer at the injector
+	fair        fairness
+	backoff     uint // spins after it last met another consumer at the injector
 	reserve     reserve
 	random      uint32
 	_           cacheLine
@@ -35,8 +30,9 @@ type slot struct {
 	pinned        syncx.Pointer[lanes]
 	place         int // its index in Scheduler.idle, or one of the below; under Scheduler.mu
 
-	s  *Scheduler
-	id int32
+	s    *Scheduler
+	mark offerMark
+	id   int32
 }
 
 const (
@@ -45,7 +41,7 @@ const (
 )
 
 func newSlot(s *Scheduler, id int) *slot {
-	return &slot{s: s, id: int32(id), place: placeRetired, urgent: lowRank, random: uint32(id)*2654435769 | 1}
+	return &slot{s: s, mark: offerMark{&s.offers[id/64], 1 << (id % 64)}, id: int32(id), place: placeRetired, urgent: lowRank, random: uint32(id)*2654435769 | 1}
 }
 
 // surplus reports whether Resize wants the slot to retire. Any goroutine.
@@ -59,32 +55,13 @@ func (sl *slot) nextRandom() uint32 {
 	return sl.random
 }
 
-// newJob returns a record that is freed when its task starts. Holder only.
-func (sl *slot) newJob(sc *scope, b body) *job {
-	last := len(sl.freeJobs) - 1
-	if last < 0 {
-		return &job{scope: sc, body: b, kind: spawnJob}
-	}
-	j := sl.freeJobs[last]
-	sl.freeJobs = sl.freeJobs[:last]
-	j.scope, j.body = sc, b
-	return j
-}
-
-// freeJob takes back a claimed record that newJob made, on any slot. Holder only.
-func (sl *slot) freeJob(j *job) {
-	j.scope = nil
-	if len(sl.freeJobs) < keptJobs {
-		sl.freeJobs = append(sl.freeJobs, j)
-	}
-}
-
 // push publishes a ready job. Holder only.
 func (sl *slot) push(t ticket) {
-	if sl.deque.full() {
+	size := sl.deque.pushIfRoom(t.job)
+	if size == 0 {
 		sl.compact()
+		size = sl.deque.push(t.job)
 	}
-	size := sl.deque.push(t.job)
 	sl.urgent = min(sl.urgent, t.state.rank())
 	sl.announce(t.state.rank(), size)
 }
@@ -165,11 +142,23 @@ func claimNext(next func() *job) work {
 
 // reclaim claims a job that is probably this deque's newest. Holder only.
 func (sl *slot) reclaim(t ticket) work {
+	if sl.takeNewest(t) {
+		return work{ticket: t}
+	}
 	wk := sl.s.claimAnywhere(t, ready)
 	if wk.found() {
 		sl.newestRank()
 	}
 	return wk
+}
+
+// takeNewest claims and pops a job, if it is ready and is the deque's newest. Holder only.
+func (sl *slot) takeNewest(t ticket) bool {
+	if sl.deque.newest() != t.job || !t.claimUnchanged() {
+		return false
+	}
+	sl.deque.pop()
+	return true
 }
 
 // evacuate moves the deque's jobs to the injector. Any goroutine.
@@ -193,6 +182,7 @@ func (sl *slot) forward(j *job) {
 func (sl *slot) tidy() {
 	sl.evacuate()
 	sl.deque.sweep()
+	sl.records.release()
 	sl.urgent, sl.reserve = lowRank, reserve{}
 	for i, spare := range sl.spares {
 		sl.spares[i] = nil

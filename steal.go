@@ -50,8 +50,8 @@ func pause(spins int) {
 // announce follows a push of a job of rank r that left size jobs. Holder only.
 func (sl *slot) announce(r rank, size int64) {
 	s := sl.s
-	if word, bit := sl.offerMark(); word.Load()&bit == 0 {
-		word.Or(bit)
+	if sl.mark.word.Load()&sl.mark.bit == 0 {
+		sl.mark.set()
 	}
 	if r == highRank && !s.urgentOffer.Load() {
 		s.urgentOffer.Store(true)
@@ -61,10 +61,14 @@ func (sl *slot) announce(r rank, size int64) {
 	}
 }
 
-// offerMark returns the slot's mark in Scheduler.offers. Any goroutine.
-func (sl *slot) offerMark() (word *syncx.Uint64, bit uint64) {
-	return &sl.s.offers[sl.id/64], 1 << (sl.id % 64)
+// An offerMark is one slot's mark in Scheduler.offers.
+type offerMark struct {
+	word *syncx.Uint64
+	bit  uint64
 }
+
+func (m offerMark) set()   { m.word.Or(m.bit) }
+func (m offerMark) clear() { m.word.And(^m.bit) }
 
 func (s *Scheduler) wantsSearcher() bool { return s.idleCount.Load() > 0 && s.searching.Load() == 0 }
 
@@ -169,10 +173,9 @@ func (s *Scheduler) lastLook() bool {
 	for sl := range s.offering(0) {
 		size := sl.deque.size()
 		if size == 0 {
-			word, bit := sl.offerMark()
-			word.And(^bit)
+			sl.mark.clear()
 			if size = sl.deque.size(); size > 0 {
-				word.Or(bit)
+				sl.mark.set()
 			}
 		}
 		if size > s.dozing.Load() {

@@ -31,18 +31,32 @@ const (
 )
 
 // owe records a job that w has published for its own scope.
-func (w *Worker) owe(t ticket) { w.owed = appendLive(w.owed, t, ticket.stale) }
-
-func (w *Worker) claimOwed() work {
-	for last := len(w.owed) - 1; last >= 0; last-- {
-		t := w.owed[last]
-		w.owed[last] = ticket{}
-		w.owed = w.owed[:last]
-		if wk := w.slot.reclaim(t); wk.found() {
-			return wk
-		}
+func (w *Worker) owe(t ticket) {
+	n := len(w.owed)
+	if n == cap(w.owed) {
+		w.owed = appendLive(w.owed, t, ticket.stale)
+		return
 	}
-	return work{}
+	w.owed = w.owed[:n+1]
+	w.owed[n].state = t.state
+	assign(&w.owed[n].job, t.job)
+}
+
+// popOwed leaves a Spawn's record in place for owe to find. Once claimed, it keeps nothing alive.
+func (w *Worker) popOwed() {
+	last := len(w.owed) - 1
+	if w.owed[last].job.kind != spawnJob {
+		w.owed[last].job = nil
+	}
+	w.owed = w.owed[:last]
+}
+
+func (w *Worker) claimOwed() (wk work) {
+	for len(w.owed) > 0 && !wk.found() {
+		wk = w.slot.reclaim(w.owed[len(w.owed)-1])
+		w.popOwed()
+	}
+	return wk
 }
 
 // stake adds a waiter's claim, until withdraw, and returns its first loan.
@@ -84,11 +98,11 @@ func (sc *scope) endInterruption() {
 // mayServeWaiter counts a dispatch for a directed waiter, or makes a fair turn due instead.
 // Holder only.
 func (sl *slot) mayServeWaiter(sc *scope) bool {
-	sl.lentTicks++
-	if sl.lentTicks < tuned(firstInterruption, 3)<<(4*min(sl.interruptions.Load(), maxBackoff)) {
+	sl.fair.lentTicks++
+	if sl.fair.lentTicks < tuned(firstInterruption, 3)<<(4*min(sl.interruptions.Load(), maxBackoff)) {
 		return true
 	}
-	sl.lentTicks, sl.ticks = 0, fairEvery
+	sl.fair.lentTicks, sl.fair.ticks = 0, fairEvery
 	sl.interruptions.Add(1)
 	if !sc.interruptedOn.CompareAndSwap(nil, sl) {
 		sl.interruptions.Add(-1)
@@ -122,14 +136,13 @@ func (w *Worker) nextInStint() work {
 
 func (w *Worker) mayStay(claims int64) bool {
 	sl := w.slot
-	if sl.surplus() || sl.outranked(w.rank) || !w.s.injector.resumed[w.rank].empty() {
+	if sl.surplus() || w.s.ranked.Load() && sl.outranked(w.rank) || !w.s.injector.resumed[w.rank].empty() {
 		return false
 	}
 	if claims > 0 && w.stint.interruptedOn.Load() == nil {
 		return sl.mayServeWaiter(w.stint)
 	}
-	sl.ticks++
-	return sl.ticks < tuned(fairEvery, 3)
+	return !sl.tick()
 }
 
 // endStint gives back the runner's credit. If its slot is free, it returns the waiter that
@@ -137,6 +150,7 @@ func (w *Worker) mayStay(claims int64) bool {
 func (w *Worker) endStint(slotIsFree bool) *waiter {
 	sc, credit := w.stint, w.credit
 	w.stint, w.credit = nil, 0
+	w.slot.records.release()
 	if credit == 0 { // its only job went to a group's backlog
 		return nil
 	}
