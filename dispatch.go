@@ -28,7 +28,7 @@ func (w *Worker) next() (work, *waiter) {
 			return wk, heir
 		}
 	}
-	if !wk.found() {
+	if !wk.found() && (sl.searching || w.s.worthSpinning()) {
 		wk = w.search()
 	}
 	return wk, nil
@@ -141,10 +141,17 @@ func (w *Worker) stealAtRank(r, own rank) work {
 
 // outranked reports whether work more urgent than r waits in a lane that sl serves.
 // Any goroutine.
-func (sl *slot) outranked(r rank) bool {
-	q, pins := &sl.s.injector, sl.pinned.Load()
-	if !sl.s.ranked.Load() {
-		return r > normalRank && (!q.fresh[normalRank].empty() || !q.resumed[normalRank].empty() || pins.above(r))
+func (sl *slot) outranked(r rank) bool { return sl.s.waitingAbove(r) || sl.pinned.Load().above(r) }
+
+// waitingAbove reports whether work more urgent than r waits in a lane that every slot serves.
+func (s *Scheduler) waitingAbove(r rank) bool {
+	return s.holdsAbove(&s.injector.fresh, r) || s.holdsAbove(&s.injector.resumed, r)
+}
+
+// holdsAbove is lanes.above, but reads no lane that no task has had the priority for.
+func (s *Scheduler) holdsAbove(ls *lanes, r rank) bool {
+	if s.ranked.Load() {
+		return ls.above(r)
 	}
-	return q.fresh.above(r) || q.resumed.above(r) || pins.above(r)
+	return r > normalRank && !ls[normalRank].empty()
 }

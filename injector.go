@@ -51,8 +51,11 @@ type arrival struct {
 	pin   int32
 }
 
-// inject queues a new task, or refuses it. A job's ticket is left in a.
+// inject starts or queues a new task, or refuses it. A queued job's ticket is left in a.
 func (s *Scheduler) inject(a *arrival, r *request) error {
+	if s.wantsSearcher() && s.handToIdle(work{a.task, ticket{a.job, a.state}}) {
+		return nil
+	}
 	q := &s.injector
 	q.in.mu.Lock()
 	if (r.noWait || q.in.waiters.empty()) && q.hasRoom(r.room, !r.noWait) {
@@ -69,6 +72,12 @@ func (s *Scheduler) inject(a *arrival, r *request) error {
 // tryInject is admit and inject for the commonest task: plain, Normal, and sure of its place.
 // If it returns false, nothing has changed and they decide.
 func (s *Scheduler) tryInject(task Task, room int64) bool {
+	if s.wantsSearcher() && s.admit(&request{}) == nil {
+		if s.handToIdle(work{task, ticket{state: normalRank.state()}}) {
+			return true
+		}
+		s.leave(nil)
+	}
 	q := &s.injector
 	q.in.mu.Lock()
 	ok := !s.closed.Load() && q.in.waiters.empty() && q.hasRoom(room, false)

@@ -127,6 +127,9 @@ func (r *request) apply(s *Scheduler, opt *Option) error {
 		}
 	case workerOption:
 		r.pinned, r.pin = true, int32(opt.value)
+		if !s.pinning.Load() {
+			s.pinning.Store(true)
+		}
 		return checkRange("OnWorker: worker id", int(opt.value), 0, int(s.workers.Load())-1)
 	case noWaitOption:
 		r.noWait = true

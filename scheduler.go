@@ -54,6 +54,7 @@ type Scheduler struct {
 	aborted     syncx.Bool
 	dropped     syncx.Bool  // Abort has cost some work
 	ranked      syncx.Bool  // some task has had a priority other than Normal
+	pinning     syncx.Bool  // some task has been pinned
 	dozing      syncx.Int64 // in a doze, the largest deque that wakes nobody; otherwise 0
 	urgentOffer syncx.Bool  // a deque may hold High work
 	maxSpinners int32       // half the cores

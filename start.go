@@ -10,7 +10,7 @@ func (s *Scheduler) start(j *job, r *request, flags jobState) error {
 	if !cancelled && len(r.deps) == 0 && sl == nil {
 		a := arrival{entry{job: j}, flags, r.pin}
 		err := s.inject(&a, r)
-		if err == nil {
+		if err == nil && a.state&ready != 0 {
 			sc.list(ticket{j, a.state}, false)
 		}
 		return err

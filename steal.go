@@ -99,6 +99,23 @@ func (s *Scheduler) startSearcher(offered int64) {
 	}
 }
 
+// handToIdle gives a new task to an idle slot, unless a queued one is ahead of it. That spares
+// it the injector and a search. It is left to the injector to place pinned tasks, and to count
+// the room that they take.
+func (s *Scheduler) handToIdle(wk work) bool {
+	if s.pinning.Load() || s.holdsAbove(&s.injector.fresh, wk.state.rank()+1) {
+		return false
+	}
+	s.mu.Lock()
+	sl := s.takeIdle(nil)
+	if sl != nil {
+		sl.first = wk
+		sl.counters.submitted.Add(1)
+	}
+	s.staffAndUnlock(sl)
+	return sl != nil
+}
+
 // wakeSlot follows the publication of work pinned to sl.
 func (s *Scheduler) wakeSlot(sl *slot) {
 	s.mu.Lock()
@@ -167,7 +184,7 @@ func (s *Scheduler) giveUp(sl *slot) *slot {
 
 // lastLook reports whether there is work that any slot may take, and that no doze hides.
 func (s *Scheduler) lastLook() bool {
-	if s.injector.fresh.above(ranks) || s.injector.resumed.above(ranks) {
+	if s.waitingAbove(ranks) {
 		return true
 	}
 	for sl := range s.offering(0) {
