@@ -101,7 +101,8 @@ func (w *Worker) followingJob(sc *scope) ticket {
 }
 
 // followingTask is look for the case of a plain pool: the Normal lane is the only source, and
-// has a plain task at hand. Otherwise it returns nil and leaves the choice to look. Holder only.
+// has a plain task at hand. Otherwise it returns nil and leaves the choice to look. A task that
+// it returns is counted as started, and the one before as completed. Holder only.
 func (sl *slot) followingTask() Task {
 	s := sl.s
 	l, out := &s.injector.fresh[normalRank], &s.injector.out
@@ -110,15 +111,20 @@ func (sl *slot) followingTask() Task {
 	}
 	sl.lockLanes()
 	var task Task
-	if !out.wanted && !sl.surplus() {
+	if !out.wanted && !sl.surplus() && !s.aborted.Load() {
 		task = l.taskAtHand()
 	}
 	if task != nil {
 		l.remove(entry{task: task})
 		out.left++
+		out.followed++
 		sl.fair.ticks++
 	}
+	caughtUp, batch := task == nil && l.head == l.knownTail, l.batch
 	out.mu.Unlock()
+	if caughtUp {
+		sl.trailProducer(batch)
+	}
 	return task
 }
 

@@ -61,15 +61,28 @@ func (w *Worker) runJobs(sc *scope, t ticket) {
 
 // runPlain runs a plain task, and any that follow it with nothing else waiting.
 func (w *Worker) runPlain(task Task, st jobState) {
-	for s := w.s; task != nil; task = w.slot.followingTask() {
-		if s.aborted.Load() {
-			s.discard(work{task: task}, w, nil)
-			w.slot.credit++
-			return
+	s := w.s
+	if s.aborted.Load() {
+		s.discard(work{task: task}, w, nil)
+		w.slot.credit++
+		return
+	}
+	w.begin(&s.root, st)
+	for task(w); !w.failed; task(w) {
+		if task = w.slot.followingTask(); task == nil {
+			break
 		}
-		w.begin(&s.root, st)
-		task(w)
-		w.end()
+		w.forgetTask()
+		w.slot.credit++
+	}
+	w.end()
+}
+
+// forgetTask drops what the next task must not inherit.
+func (w *Worker) forgetTask() {
+	w.grain.trusted = false
+	if w.timed != nil || w.relayed.PanicError != nil {
+		w.timed, w.relayed = nil, crash{}
 	}
 }
 
@@ -85,10 +98,8 @@ func (w *Worker) begin(sc *scope, st jobState) {
 
 // end follows a task or a stolen half, however it ended.
 func (w *Worker) end() {
-	w.busy, w.grain.trusted = false, false
-	if w.timed != nil || w.relayed.PanicError != nil {
-		w.timed, w.relayed = nil, crash{}
-	}
+	w.busy = false
+	w.forgetTask()
 	failed := w.failed
 	if !w.uncounted {
 		w.slot.counters.countEnd(failed)

@@ -26,16 +26,18 @@ type injector struct {
 	in struct {
 		mu        syncx.Mutex
 		entered   int64    // tasks that ever took room
+		prepaid   int64    // units of the barrier for tryInject to spend
 		knownLeft int64    // out.left as last read
 		waiters   waitList // callers that wait for room, with their tasks
 	}
 	_ cacheLine
 
 	out struct {
-		mu     syncx.Mutex
-		left   int64 // tasks that ever gave their room back
-		stale  int64 // about how many entries point to claimed jobs
-		wanted bool  // in.waiters may not be empty
+		mu       syncx.Mutex
+		left     int64  // tasks that ever gave their room back
+		followed uint64 // times that one task completed and another started, in place of counters
+		stale    int64  // about how many entries point to claimed jobs
+		wanted   bool   // in.waiters may not be empty
 	}
 	_ cacheLine
 
@@ -82,7 +84,10 @@ func (s *Scheduler) tryInject(task Task, room int64) bool {
 	q.in.mu.Lock()
 	ok := !s.closed.Load() && q.in.waiters.empty() && q.hasRoom(room, false)
 	if ok {
-		s.pending.Add(1)
+		if q.in.prepaid == 0 {
+			s.prepay()
+		}
+		q.in.prepaid--
 		q.in.entered++
 		q.fresh[normalRank].push(entry{task: task}, &q.spare)
 	}

@@ -51,6 +51,7 @@ type lane struct {
 	drainedAt  syncx.Int64 // head while it equals knownTail, and otherwise -1
 	head       int64       // entries ever popped; consumer only
 	knownTail  int64       // tail as last read; consumer only
+	batch      int64       // entries that the last read of tail revealed; consumer only
 	first      *segment    // consumer only
 	firstIndex int         // consumer only
 	_          cacheLine
@@ -106,6 +107,7 @@ func (l *lane) oldest(spare *segmentStack) (e entry, ok bool) {
 			return e, false
 		}
 		l.drainedAt.Store(-1)
+		l.batch = l.knownTail - l.head
 	}
 	if l.first == nil {
 		l.first, l.start = l.start, nil

@@ -27,6 +27,9 @@ const (
 	dozeTime = 500 * time.Microsecond
 	// slowWork is a time that no tiny task takes, and about the least that repays a wake-up.
 	slowWork = 15 * time.Microsecond
+	// A consumer pauses for trailSpins for each task of a batch under fullBatch: at most some 5 µs
+	// of delay against cache misses.
+	fullBatch, trailSpins = 128, 128
 )
 
 // hesitation returns how long to watch the oldest of size jobs before stealing it.
@@ -54,6 +57,16 @@ func (sl *slot) hasBetterUse() bool {
 		}
 	}
 	return false
+}
+
+// trailProducer follows a batch of submitted tasks that left their lane empty. A consumer that
+// keeps up with a stream of tiny tasks fights their producer for each cache line, and keeps having
+// to be woken. So it pauses for about as long as such a batch takes, and the next one is larger.
+// Its credit tells a stream from a burst. Holder only.
+func (sl *slot) trailProducer(batch int64) {
+	if batch < fullBatch && sl.credit >= fullBatch && !sl.s.watched.Load() {
+		pause(int(batch) * trailSpins)
+	}
 }
 
 // judgeTheft follows a stolen half that took elapsed.

@@ -242,7 +242,9 @@ func (s *Scheduler) dropQueued() {
 }
 
 func (s *Scheduler) awaitFinish(ctx context.Context) error {
-	s.noticeQuiet()
+	if s.refund() {
+		s.noticeQuiet()
+	}
 	return s.awaitFromOutside(ctx, &s.finished, s.isFinished)
 }
 

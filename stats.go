@@ -41,7 +41,7 @@ func (c *counters) countEnd(failed bool) {
 	}
 }
 
-// Stats takes two short locks and a few loads for each slot, and allocates nothing.
+// Stats takes three short locks and a few loads for each slot, and allocates nothing.
 func (s *Scheduler) Stats() Stats {
 	if !s.valid() {
 		panic(errNilScheduler)
@@ -56,7 +56,10 @@ func (s *Scheduler) Stats() Stats {
 		st.Steals += c.steals.Load()
 		st.Suspended += int(c.suspended.Load())
 	})
-	var started uint64
+	s.injector.out.mu.Lock()
+	started := s.injector.out.followed
+	s.injector.out.mu.Unlock()
+	st.Completed += started
 	s.eachCounters(func(c *counters) { started += c.started.Load() })
 	s.eachCounters(func(c *counters) { st.Submitted += c.submitted.Load() })
 	s.injector.in.mu.Lock()

@@ -41,6 +41,9 @@ const (
 	pauseSpins = 1000
 )
 
+// pause is not inlined, since the speed of its loop would depend on where that landed.
+//
+//go:noinline
 func pause(spins int) {
 	for range tuned(spins, 0) {
 		continue // the loop is the delay

@@ -13,7 +13,8 @@ import (
 // A unit is taken before its work is published, so the count is never too low. It may be
 // too high: a slot keeps the units of ended work as credit, spends that on new work, and
 // flushes the rest when it searches or goes idle. Until then it is running something that
-// is pending anyway, so no waiter is held up.
+// is pending anyway, so no waiter is held up. Submit too takes units in bulk, and whoever
+// begins to wait for zero gives back those that are left.
 //
 // An outside caller adds its unit and then reads closed; Shutdown sets closed and then
 // reads the count. So either the caller is refused or the drain waits for it. tryInject
@@ -29,6 +30,9 @@ type barrier struct {
 	failure    error           // the first that Wait has not reported
 	attendants map[goid.ID]int // goroutines that are not tasks, but that pending work waits for
 }
+
+// prepaidUnits only has to be large enough to make the barrier's count a rare write.
+const prepaidUnits = 1 << 10
 
 // refusal returns ErrClosed if the scheduler does not admit such a caller.
 func (s *Scheduler) refusal(inside bool) error {
@@ -57,6 +61,27 @@ func (s *Scheduler) hold(w *Worker) {
 	} else {
 		s.pending.Add(1)
 	}
+}
+
+// prepay takes units for tryInject, in bulk while nobody waits for zero. It needs injector.in.mu.
+func (s *Scheduler) prepay() {
+	units := int64(tuned(prepaidUnits, 2))
+	if s.watched.Load() {
+		units = 1
+	}
+	s.injector.in.prepaid = units
+	s.pending.Add(units)
+}
+
+// refund gives back the prepaid units once watched or closed is set, and reports whether nothing
+// is pending.
+func (s *Scheduler) refund() bool {
+	in := &s.injector.in
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	units := in.prepaid
+	in.prepaid = 0
+	return s.pending.Add(-units) == 0
 }
 
 // leave gives back a unit. w is the caller's Worker or nil.
@@ -110,7 +135,9 @@ func (s *Scheduler) Wait(ctx context.Context) error {
 	}
 	err := s.awaitFromOutside(ctx, &s.quiet, func() bool {
 		s.watched.Store(true)
-		return s.pending.Load() == 0
+		isQuiet := s.refund()
+		s.watched.Store(!isQuiet || !s.quiet.empty())
+		return isQuiet
 	})
 	if err != nil {
 		return err
