@@ -55,7 +55,7 @@ type arrival struct {
 
 // inject starts or queues a new task, or refuses it. A queued job's ticket is left in a.
 func (s *Scheduler) inject(a *arrival, r *request) error {
-	if s.wantsSearcher() && s.handToIdle(work{a.task, ticket{a.job, a.state}}) {
+	if s.asleep() && s.wakeWith(work{a.task, ticket{a.job, a.state}}) {
 		return nil
 	}
 	q := &s.injector
@@ -74,8 +74,8 @@ func (s *Scheduler) inject(a *arrival, r *request) error {
 // tryInject is admit and inject for the commonest task: plain, Normal, and sure of its place.
 // If it returns false, nothing has changed and they decide.
 func (s *Scheduler) tryInject(task Task, room int64) bool {
-	if s.wantsSearcher() && s.admit(&request{}) == nil {
-		if s.handToIdle(work{task, ticket{state: normalRank.state()}}) {
+	if s.asleep() && s.admit(&request{}) == nil {
+		if s.wakeWith(work{task, ticket{state: normalRank.state()}}) {
 			return true
 		}
 		s.leave(nil)

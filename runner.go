@@ -187,8 +187,8 @@ func (s *Scheduler) sleepAndUnlock() *slot {
 	for {
 		switch last := len(s.handoffs) - 1; {
 		case last >= 0:
-			sl := s.handoffs[last]
-			s.handoffs = s.handoffs[:last]
+			sl := s.handoffs[0] // it may have a task that wakeWith has given it
+			s.handoffs[0], s.handoffs = s.handoffs[last], s.handoffs[:last]
 			return sl
 		case s.dismissed > 0:
 			s.dismissed--

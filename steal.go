@@ -102,16 +102,20 @@ func (s *Scheduler) startSearcher(offered int64) {
 	}
 }
 
-// handToIdle gives a new task to an idle slot, unless a queued one is ahead of it. That spares
-// it the injector and a search. It is left to the injector to place pinned tasks, and to count
-// the room that they take.
-func (s *Scheduler) handToIdle(wk work) bool {
+// asleep reports whether every slot is idle.
+func (s *Scheduler) asleep() bool { return s.idleCount.Load() >= s.workers.Load() }
+
+// wakeWith gives a new task straight to a slot of a sleeping scheduler, which spares it the
+// injector and a search. Were any slot awake, that might get to the task before a sleeper got a
+// core. It leaves pinned tasks, and the room that they take, to the injector.
+func (s *Scheduler) wakeWith(wk work) bool {
 	if s.pinning.Load() || s.holdsAbove(&s.injector.fresh, wk.state.rank()+1) {
 		return false
 	}
+	var sl *slot
 	s.mu.Lock()
-	sl := s.takeIdle(nil)
-	if sl != nil {
+	if s.held == 0 {
+		sl = s.takeIdle(nil)
 		sl.first = wk
 		sl.counters.submitted.Add(1)
 	}
