@@ -53,8 +53,8 @@ func (w *Worker) look() work {
 		if l := &s.injector.resumed[r]; !l.empty() {
 			wk = sl.takeFrom(l, r)
 		}
-		if pins != nil && !wk.found() {
-			wk = sl.take(pins, r)
+		if !wk.found() && pins.holds(r) {
+			wk = sl.takeFrom(&pins[r], r)
 		}
 		if own == r && !wk.found() {
 			wk = sl.pop()
@@ -109,7 +109,7 @@ func (sl *slot) followingTask() Task {
 	if sl.deque.size() > 0 || !sl.undisturbed() {
 		return nil
 	}
-	sl.lockLanes()
+	sl.lockLanes(out.mu.TryLock())
 	var task Task
 	if !out.wanted && !sl.surplus() && !s.aborted.Load() {
 		task = l.taskAtHand()

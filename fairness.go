@@ -58,7 +58,9 @@ func (w *Worker) fairTurn() work {
 		f.source = (source + 1) % sources
 		switch {
 		case source < ownOldest:
-			wk = sl.take(queues[source/int(ranks)], rank(source)%ranks)
+			if from, r := queues[source/int(ranks)], rank(source)%ranks; from.holds(r) {
+				wk = sl.takeFrom(&from[r], r)
+			}
 		case dequesPlay && source == ownOldest:
 			wk = sl.stealFrom(sl)
 		case dequesPlay:

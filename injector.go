@@ -156,29 +156,27 @@ func (s *Scheduler) pinnedLanes(id int32) (*slot, *lanes) {
 	return home, home.pinned.Load()
 }
 
-// take claims the oldest work of rank r. Holder only.
-func (sl *slot) take(from *lanes, r rank) work {
-	if from == nil || from[r].empty() {
-		return work{}
-	}
-	return sl.takeFrom(&from[r], r)
-}
-
-// lockLanes takes out.mu. Holder only.
-func (sl *slot) lockLanes() {
-	if mu := &sl.s.injector.out.mu; mu.TryLock() {
+// lockLanes takes out.mu, given the outcome of a TryLock. With that inside, it would not be
+// inlined. Holder only.
+func (sl *slot) lockLanes(locked bool) {
+	if locked {
 		sl.backoff -= sl.backoff / 8
 	} else {
-		// One consumer gets through tiny tasks faster than two who pass the lane back and forth.
-		sl.backoff = min(2*sl.backoff+minBackoffSpins, maxBackoffSpins)
-		pause(int(sl.backoff))
-		mu.Lock()
+		sl.awaitLanes()
 	}
 }
 
-// takeFrom is take for a lane that seemed not to be empty. Holder only.
+// awaitLanes keeps away for a while, since one consumer gets through tiny tasks faster than two
+// who pass the lane back and forth.
+func (sl *slot) awaitLanes() {
+	sl.backoff = min(2*sl.backoff+minBackoffSpins, maxBackoffSpins)
+	pause(int(sl.backoff))
+	sl.s.injector.out.mu.Lock()
+}
+
+// takeFrom claims the oldest work of a lane of rank r that seemed not to be empty. Holder only.
 func (sl *slot) takeFrom(l *lane, r rank) work {
-	sl.lockLanes()
+	sl.lockLanes(sl.s.injector.out.mu.TryLock())
 	if sl.surplus() { // read under the lock, so that it takes nothing submitted after Resize
 		sl.s.injector.out.mu.Unlock()
 		return work{}

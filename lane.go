@@ -66,6 +66,9 @@ func (l *lane) empty() bool {
 	return at >= 0 && at == l.tail.Load()
 }
 
+// holds reports whether work of rank r waits. ls may be nil. Any goroutine.
+func (ls *lanes) holds(r rank) bool { return ls != nil && !ls[r].empty() }
+
 // above reports whether work more urgent than r waits. Any goroutine.
 func (ls *lanes) above(r rank) bool {
 	if ls == nil {
