@@ -28,7 +28,7 @@ func (w *Worker) next() (work, *waiter) {
 			return wk, heir
 		}
 	}
-	if !wk.found() && (sl.searching || w.s.worthSpinning()) {
+	if !wk.found() && (sl.searching || sl.worthSpinning()) {
 		wk = w.search()
 	}
 	return wk, nil
@@ -151,13 +151,17 @@ func (sl *slot) outranked(r rank) bool { return sl.s.waitingAbove(r) || sl.pinne
 
 // waitingAbove reports whether work more urgent than r waits in a lane that every slot serves.
 func (s *Scheduler) waitingAbove(r rank) bool {
-	return s.holdsAbove(&s.injector.fresh, r) || s.holdsAbove(&s.injector.resumed, r)
+	q := &s.injector
+	if s.ranked.Load() {
+		return q.fresh.above(r) || q.resumed.above(r)
+	}
+	return r > normalRank && (!q.fresh[normalRank].empty() || !q.resumed[normalRank].empty())
 }
 
-// holdsAbove is lanes.above, but reads no lane that no task has had the priority for.
-func (s *Scheduler) holdsAbove(ls *lanes, r rank) bool {
+// queuedAhead reports whether a task of rank r would have to wait behind one that has not started.
+func (s *Scheduler) queuedAhead(r rank) bool {
 	if s.ranked.Load() {
-		return ls.above(r)
+		return s.injector.fresh.above(r + 1)
 	}
-	return r > normalRank && !ls[normalRank].empty()
+	return !s.injector.fresh[normalRank].empty()
 }

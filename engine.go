@@ -70,7 +70,8 @@ func (engine) Open(ctx context.Context, s *Scheduler) (bridge.Crew[*Worker], err
 	s.counters.submitted.Add(1)
 	s.counters.started.Add(1)
 	ctx, traced := traceTask(ctx, "skua.Stream")
-	return &crew{s.nestedScope(ctx, r.caller), r.caller, r.rank, traced}, nil
+	sc := s.nestedScope(ctx, r.caller)
+	return &crew{sc, r.caller, r.rank, traced, job{scope: sc, kind: helperJob}}, nil
 }
 
 type crew struct {
@@ -78,6 +79,7 @@ type crew struct {
 	opener *Worker // nil if that goroutine has none
 	rank   rank
 	traced tracedTask
+	job    job
 }
 
 func (c *crew) Workers() int             { return int(c.scope.s.workers.Load()) }
@@ -99,12 +101,21 @@ func (c *crew) Go(fn func(*Worker)) {
 	sc := c.scope
 	for n := sc.pending.Load(); n > 0; n = sc.pending.Load() {
 		if sc.pending.CompareAndSwap(n, n+1) {
-			t := (&job{scope: sc, body: Task(fn), kind: helperJob}).open(ready | c.rank.state())
-			sc.s.enqueue(t)
-			sc.list(t, false)
+			c.start(fn)
 			return
 		}
 	}
+}
+
+func (c *crew) start(task Task) {
+	s, j := c.scope.s, &c.job
+	j.body = task
+	if s.asleep() && s.wakeWith(work{ticket: ticket{j, c.rank.state()}}) {
+		return
+	}
+	t := j.open(ready | c.rank.state())
+	s.enqueue(t)
+	c.scope.list(t, false)
 }
 
 func (c *crew) Cancel(cut bool) {

@@ -135,7 +135,7 @@ func (w *Worker) fail(err error) {
 // nil, of a cancellation. The caller gives back its unit. by is the caller's Worker or nil.
 func (s *Scheduler) discard(wk work, by *Worker, err error) {
 	j := wk.job
-	if j == nil || j.kind != helperJob {
+	if wk.isTask() {
 		s.countersFor(by).canceled.Add(1)
 	}
 	if j == nil {

@@ -175,4 +175,7 @@ type work struct {
 	ticket
 }
 
+// isTask reports whether Stats counts a job that a runner may start.
+func (wk work) isTask() bool { return wk.job == nil || wk.job.kind != helperJob }
+
 func (wk work) found() bool { return wk.task != nil || wk.job != nil }

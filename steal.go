@@ -109,15 +109,16 @@ func (s *Scheduler) asleep() bool { return s.idleCount.Load() >= s.workers.Load(
 // injector and a search. Were any slot awake, that might get to the task before a sleeper got a
 // core. It leaves pinned tasks, and the room that they take, to the injector.
 func (s *Scheduler) wakeWith(wk work) bool {
-	if s.pinning.Load() || s.holdsAbove(&s.injector.fresh, wk.state.rank()+1) {
+	if s.pinning.Load() || s.queuedAhead(wk.state.rank()) {
 		return false
 	}
 	var sl *slot
 	s.mu.Lock()
 	if s.held == 0 {
 		sl = s.takeIdle(nil)
-		sl.first = wk
-		sl.counters.submitted.Add(1)
+		if sl.first = wk; wk.isTask() {
+			sl.counters.submitted.Add(1)
+		}
 	}
 	s.staffAndUnlock(sl)
 	return sl != nil
@@ -284,7 +285,7 @@ func (w *Worker) search() work {
 			}
 			return wk
 		}
-		if s.worthSpinning() {
+		if sl.worthSpinning() {
 			lastRound = min(round+graceRounds, tuned(searchRounds, 0))
 		}
 		if round >= lastRound || s.dozing.Load() > 0 {
@@ -300,9 +301,13 @@ func (w *Worker) search() work {
 
 // worthSpinning reports whether a busy slot has been forking, and a core is free to wait for
 // it. Spinning for the injector does not pay: its producer is often a goroutine that the last
-// task woke, which Go has queued behind the spinner, and a sleep lets a backlog form.
-func (s *Scheduler) worthSpinning() bool {
+// task woke, which Go has queued behind the spinner, and a sleep lets a backlog form. Holder only.
+func (sl *slot) worthSpinning() bool {
+	s := sl.s
 	searching := s.searching.Load()
+	if !sl.searching {
+		searching++ // as it would be
+	}
 	if searching > s.maxSpinners || s.idleCount.Load()+searching >= s.workers.Load() {
 		return false
 	}

@@ -45,6 +45,7 @@ func Stream[T, R any](ctx context.Context, s *skua.Scheduler, in iter.Seq2[T, er
 			yield(none, err)
 			return
 		}
+		st.inTask = st.crew.InTask()
 		st.room = cmp.Or(set.limit, itemsPerWorker*st.crew.Workers())
 		st.deliverable.L, st.readable.L, st.runPump, st.runShift = &st.mu, &st.mu, st.pump, work[T, R]
 		syncx.Go(func() { st.read(in) })
@@ -55,6 +56,7 @@ func Stream[T, R any](ctx context.Context, s *skua.Scheduler, in iter.Seq2[T, er
 type stream[T, R any] struct {
 	crew     bridge.Crew[*skua.Worker]
 	fn       func(*skua.Worker, T) (R, error)
+	inTask   bool               // the caller needs a slot to go on
 	runPump  func(*skua.Worker) // these two are made once, since each takes an allocation
 	runShift func(*skua.Worker, shift[T, R]) struct{}
 
@@ -124,7 +126,6 @@ func (st *stream[T, R]) readAll(in iter.Seq2[T, error]) error {
 // add appends an item and waits for room for the next. It reports whether to read on.
 func (st *stream[T, R]) add(index int, value T) bool {
 	st.mu.Lock()
-	defer st.mu.Unlock()
 	it := st.free
 	if it == nil {
 		it = new(item[T, R])
@@ -138,11 +139,15 @@ func (st *stream[T, R]) add(index int, value T) bool {
 	}
 	st.last, st.unstarted = it, cmp.Or(st.unstarted, it)
 	st.room--
-	st.keepPumpQueued()
+	if !st.pumpQueued {
+		st.keepPumpQueued()
+	}
 	for st.room == 0 && !st.stopped {
 		st.readable.Wait()
 	}
-	return !st.stopped && !st.crew.Cancelled()
+	stopped := st.stopped
+	st.mu.Unlock()
+	return !stopped && !st.crew.Cancelled()
 }
 
 func (st *stream[T, R]) stop() {
@@ -183,9 +188,8 @@ func (st *stream[T, R]) deliver(yield func(R, error) bool) {
 
 // next frees the item that was delivered, if any, and waits for the one after it. It returns nil
 // if there will be none.
-func (st *stream[T, R]) next(delivered *item[T, R]) *item[T, R] {
+func (st *stream[T, R]) next(delivered *item[T, R]) (it *item[T, R]) {
 	st.mu.Lock()
-	defer st.mu.Unlock()
 	if delivered != nil {
 		st.first = delivered.next
 		*delivered = item[T, R]{next: st.free}
@@ -194,11 +198,18 @@ func (st *stream[T, R]) next(delivered *item[T, R]) *item[T, R] {
 			st.readable.Signal()
 		}
 	}
-	st.await(false)
-	if st.first == nil || !st.first.ended {
-		return nil
+	for !st.decided(false) {
+		if st.inTask {
+			st.suspend(false)
+		} else {
+			st.deliverable.Wait()
+		}
 	}
-	return st.first
+	if st.first != nil && st.first.ended {
+		it = st.first
+	}
+	st.mu.Unlock()
+	return it
 }
 
 // decided reports whether the source has ended, if that is what the caller waits for, and
@@ -213,26 +224,26 @@ func (st *stream[T, R]) decided(forSource bool) bool {
 	return st.first.ended || st.first.crashed || st.stopped && st.first == st.unstarted
 }
 
-// await has the caller wait, under mu and without its slot, until it is decided.
-func (st *stream[T, R]) await(forSource bool) {
+// suspend has a caller that is a task wait, under mu and without its slot, until it is decided.
+func (st *stream[T, R]) suspend(forSource bool) {
 	// Only a pump that is queued can be lent the slot, so a prompt source gets a moment to queue one.
-	for n := 0; n < sourceYields && st.crew.InTask() && st.first == nil && !st.decided(forSource); n++ {
+	for n := 0; n < sourceYields && st.first == nil && !st.decided(forSource); n++ {
 		st.mu.Unlock()
 		syncx.Gosched()
 		st.mu.Lock()
 	}
-	if st.crew.InTask() && !st.decided(forSource) {
-		st.suspended = true
-		st.mu.Unlock()
-		st.crew.Suspend(func() {
-			st.mu.Lock()
-			defer st.mu.Unlock()
-			st.sleep(forSource)
-		})
-		st.mu.Lock()
-		st.suspended = false
+	if st.decided(forSource) {
+		return
 	}
-	st.sleep(forSource)
+	st.suspended = true
+	st.mu.Unlock()
+	st.crew.Suspend(func() {
+		st.mu.Lock()
+		defer st.mu.Unlock()
+		st.sleep(forSource)
+	})
+	st.mu.Lock()
+	st.suspended = false
 }
 
 func (st *stream[T, R]) sleep(forSource bool) {
@@ -249,7 +260,10 @@ func (st *stream[T, R]) end(waited bool, err error) {
 		_ = st.crew.Wait() // the caller wants no more, and OnPanic has heard of any panic
 	}
 	st.mu.Lock()
-	st.await(true)
+	if st.inTask {
+		st.suspend(true)
+	}
+	st.sleep(true)
 	st.mu.Unlock()
 	st.crew.End(err != nil)
 }

@@ -61,7 +61,8 @@ type Crew[W any] interface {
 	Workers() int
 	// Context returns the context that the work sees.
 	Context() context.Context
-	// Go queues fn. It is dropped if the crew is cancelled first, or Wait has returned.
+	// Go queues fn, once the last one that it queued has started. It is dropped if the crew is
+	// cancelled first, or Wait has returned.
 	Go(fn func(W))
 	// Cancelled reports whether work that has not started should be dropped.
 	Cancelled() bool
