@@ -13,9 +13,10 @@ package skua
 import "time"
 
 const (
-	// shallowDeque is the size up to which a deque may be a tiny task's: futile thefts against
-	// how much work a doze can hide.
+	// shallowDeque is the size up to which a thief hesitates: futile thefts against delay.
 	shallowDeque = 8
+	// dozeDepth is the deepest that a tiny recursion gets, and the most jobs that a doze can hide.
+	dozeDepth = 16
 	// A stolen half that takes less than worthStealing did not pay. Each futile attempt in a row,
 	// up to maxRegrets, adds a pause to a thief's hesitation: CPU saved against delay.
 	worthStealing, maxRegrets = 4 * time.Microsecond, 4
@@ -78,6 +79,14 @@ func (s *Scheduler) judgeTheft(elapsed time.Duration) {
 	}
 }
 
+// judgeRobbedRun follows a Run or loop that lost a half. If no recent theft has paid, the job was
+// tiny as a whole, and not a narrow part of a large one.
+func (s *Scheduler) judgeRobbedRun() {
+	if s.futile.Load() > 0 {
+		s.noteFutile(dozeDepth)
+	}
+}
+
 func (s *Scheduler) noteUseful() {
 	if s.futile.Load() > 0 {
 		s.futile.Store(0)
@@ -99,7 +108,7 @@ func (s *Scheduler) noteFutile(size int64) {
 		return
 	}
 	if size > 1 {
-		size = shallowDeque
+		size = dozeDepth
 	}
 	if before := s.dozing.Load(); size > before {
 		s.dozing.Store(size)

@@ -114,12 +114,15 @@ func (w *Worker) acquireFirstSlot(sc *scope, r *request) error {
 
 // runInline runs fn as sc's first task, on top of whatever w is running, and waits for the rest.
 func (w *Worker) runInline(sc *scope, r *request, claim int64, fn fallible) (err error) {
-	below := w.taskState
+	below, robbed := w.taskState, w.robbed.Load()
 	w.taskState = taskState{scope: sc, rank: r.rank, owed: w.owed[len(w.owed):], seatLevel: w.seatLevel + 1}
 	w.forgetGrain()
 	w.slot.counters.started.Add(1)
 	defer func() {
 		w.slot.counters.countEnd(w.failed)
+		if w.robbed.Load() != robbed {
+			w.s.judgeRobbedRun()
+		}
 		sc.adopt(w, false)
 		w.leaving = below.scope.isRoot() && !w.busy
 		sc.finish(w, claim)
