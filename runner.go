@@ -182,23 +182,21 @@ func (s *Scheduler) addSleeper() {
 }
 
 // sleepAndUnlock returns a slot, or nil if the goroutine should exit.
-func (s *Scheduler) sleepAndUnlock() *slot {
-	defer s.mu.Unlock()
-	for {
-		switch last := len(s.handoffs) - 1; {
-		case last >= 0:
-			sl := s.handoffs[0] // it may have a task that wakeWith has given it
-			s.handoffs[0], s.handoffs = s.handoffs[last], s.handoffs[:last]
-			return sl
-		case s.dismissed > 0:
-			s.dismissed--
-			return nil
-		case s.stopped:
-			s.sleepers--
-			return nil
-		}
+func (s *Scheduler) sleepAndUnlock() (sl *slot) {
+	for len(s.handoffs) == 0 && s.dismissed == 0 && !s.stopped {
 		s.cond.Wait()
 	}
+	switch last := len(s.handoffs) - 1; {
+	case last >= 0:
+		sl = s.handoffs[0] // it may have a task that wakeWith has given it
+		s.handoffs[0], s.handoffs = s.handoffs[last], s.handoffs[:last]
+	case s.dismissed > 0:
+		s.dismissed--
+	default:
+		s.sleepers--
+	}
+	s.mu.Unlock()
+	return sl
 }
 
 // dismiss makes n sleepers exit. It needs mu.

@@ -109,12 +109,12 @@ func (s *Scheduler) asleep() bool { return s.idleCount.Load() >= s.workers.Load(
 // injector and a search. Were any slot awake, that might get to the task before a sleeper got a
 // core. It leaves pinned tasks, and the room that they take, to the injector.
 func (s *Scheduler) wakeWith(wk work) bool {
-	if s.pinning.Load() || s.queuedAhead(wk.state.rank()) {
+	if s.pinning.Load() {
 		return false
 	}
 	var sl *slot
 	s.mu.Lock()
-	if s.held == 0 {
+	if s.held == 0 { // so nothing is queued either, unless its publisher has yet to wake a slot
 		sl = s.takeIdle(nil)
 		if sl.first = wk; wk.isTask() {
 			sl.counters.submitted.Add(1)
