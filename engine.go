@@ -31,9 +31,13 @@ func (p *piece) Workers() int        { return int(p.s.workers.Load()) }
 func (p *piece) Step() *uint64       { return &p.pace.step }
 func (p *piece) StartClock()         { p.pace.mark = p.s.now() }
 func (p *piece) Offering() bool      { return p.grain.offered > 0 && p.slot.deque.size() > 0 }
-func (p *piece) Wanted() bool        { return p.slot.surplus() || p.slot.outranked(ranks) }
 func (p *piece) ForgetGrain()        { (*Worker)(p).forgetGrain() }
 func (p *piece) Crash(recovered any) { (*Worker)(p).failInline(recovered) }
+
+func (p *piece) MayGoOn() bool {
+	p.ForgetGrain()
+	return !p.slot.surplus() && !p.slot.outranked(ranks) && !p.scope.cancelled()
+}
 
 func (p *piece) Lap() time.Duration {
 	before := p.pace.mark

@@ -1,9 +1,6 @@
 package par
 
-import (
-	"github.com/skua/skua"
-	"github.com/skua/skua/internal/bridge"
-)
+import "github.com/skua/skua"
 
 // pumpItems bounds how deep a pump nests its Joins, and how long peers' deques wait for it.
 const pumpItems = 64
@@ -30,59 +27,50 @@ func (st *stream[T, R]) pump(w *skua.Worker) {
 	st.runShift(w, shift[T, R]{stream: st, left: pumpItems})
 }
 
-// work runs items until there are none, or until other work wants the slot.
+// work runs items until there are none, or until other work wants the slot. A panic stops here,
+// and not at the top of the Joins, so that it cancels the rest at once.
 func work[T, R any](w *skua.Worker, sh shift[T, R]) (_ struct{}) {
 	st, it, piece := sh.stream, sh.taken, engine.Piece(w)
+	var running *item[T, R]
+	defer func() {
+		if running != nil {
+			defer st.abandon(running)
+			piece.Crash(recover())
+		}
+	}()
+	piece.ForgetGrain()
 	st.mu.Lock()
 	if it == nil {
 		st.pumpQueued = false
 	}
 	// A spare that nobody stole follows a shift that has just ended, for a reason that still holds.
-	for mayTake := sh.spareOf != w && sh.left > 0; it != nil || mayTake && st.mayStart(); it = nil {
+	mayTake := sh.spareOf != w && sh.left > 0 && !st.crew.Cancelled()
+	for ; it != nil || mayTake && st.unstarted != nil && !st.stopped; it = nil {
 		if it == nil {
 			it, st.unstarted, sh.left = st.unstarted, st.unstarted.next, sh.left-1
 		}
 		if sh.taken == nil && st.unstarted != nil && !st.pumpQueued {
 			st.pumpQueued = true
 			st.mu.Unlock()
-			piece.ForgetGrain()
 			skua.Join(w, st.runShift, shift[T, R]{st, it, sh.left, nil}, shift[T, R]{st, nil, sh.left, w})
 			return
 		}
-		sh.taken = nil
+		sh.taken, running = nil, it
 		st.mu.Unlock()
-		if !st.run(w, piece, it) {
-			return
+		if it.result, it.err = st.fn(w, it.value); it.err != nil && st.crew.Cancelled() {
+			st.crew.Cancel(true) // the item was probably cut short, so the last pair must say why
 		}
+		running = nil
 		st.mu.Lock()
 		if it.ended = true; it == st.first {
 			st.deliverable.Signal()
 		}
 		// A suspended caller needs a slot to deliver with.
-		mayTake = sh.left > 0 && !piece.Wanted() && (!st.suspended || !st.first.ended)
+		mayTake = piece.MayGoOn() && sh.left > 0 && (!st.suspended || !st.first.ended)
 	}
 	st.keepPumpQueued()
 	st.mu.Unlock()
 	return
-}
-
-func (st *stream[T, R]) mayStart() bool {
-	return st.unstarted != nil && !st.stopped && !st.crew.Cancelled()
-}
-
-// run stops a panic here, and not at the top of the Joins, so that it cancels the rest at once.
-func (st *stream[T, R]) run(w *skua.Worker, piece bridge.Piece, it *item[T, R]) (returned bool) {
-	defer func() {
-		if !returned {
-			defer st.abandon(it)
-			piece.Crash(recover())
-		}
-	}()
-	piece.ForgetGrain()
-	if it.result, it.err = st.fn(w, it.value); it.err != nil && st.crew.Cancelled() {
-		st.crew.Cancel(true) // the item was probably cut short, so the last pair must say why
-	}
-	return true
 }
 
 func (st *stream[T, R]) abandon(it *item[T, R]) {

@@ -37,8 +37,9 @@ type Piece interface {
 	Stopped() bool
 	// Offering reports whether one of the Worker's halves is there for a thief.
 	Offering() bool
-	// Wanted reports whether queued work is waiting for a slot such as the Worker's.
-	Wanted() bool
+	// MayGoOn follows an item of a stream, and forgets its grain. It reports false if the stream is
+	// cancelled, or queued work is waiting for a slot such as the Worker's.
+	MayGoOn() bool
 	// ForgetGrain makes the next Join offer its second half, however fine the grain has been.
 	ForgetGrain()
 	// Alarm returns an Alarm that is not yet raised, unless the loop has stopped.
