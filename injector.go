@@ -170,7 +170,7 @@ func (sl *slot) lockLanes(locked bool) {
 // who pass the lane back and forth.
 func (sl *slot) awaitLanes() {
 	sl.backoff = min(2*sl.backoff+minBackoffSpins, maxBackoffSpins)
-	pause(int(sl.backoff))
+	syncx.Pause(int(sl.backoff))
 	sl.s.injector.out.mu.Lock()
 }
 

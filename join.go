@@ -148,7 +148,7 @@ func (w *Worker) awaitStolen(h *half) {
 		if n%busyPatience == busyPatience-1 && w.slot.hasBetterUse() {
 			break
 		}
-		pause(pauseSpins)
+		syncx.Pause(pauseSpins)
 	}
 	if h.progress.CompareAndSwap(halfRunning, halfAwaited) {
 		w.slot.expectsWork = w.s.searching.Load() < w.s.maxSpinners // the thief will fork in turn

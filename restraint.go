@@ -10,7 +10,11 @@ package skua
 // that did not pay. After a run of futile attempts the scheduler dozes: deques as shallow as
 // those wake nobody. A doze ends after dozeTime, or as soon as an owner finds its work slow.
 
-import "time"
+import (
+	"time"
+
+	"github.com/skua/skua/internal/syncx"
+)
 
 const (
 	// shallowDeque is the size up to which a thief hesitates: futile thefts against delay.
@@ -66,7 +70,7 @@ func (sl *slot) hasBetterUse() bool {
 // Its credit tells a stream from a burst. Holder only.
 func (sl *slot) trailProducer(batch int64) {
 	if batch < fullBatch && sl.credit >= fullBatch && !sl.s.watched.Load() {
-		pause(int(batch) * trailSpins)
+		syncx.Pause(int(batch) * trailSpins)
 	}
 }
 

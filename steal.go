@@ -41,15 +41,6 @@ const (
 	pauseSpins = 1000
 )
 
-// pause is not inlined, since the speed of its loop would depend on where that landed.
-//
-//go:noinline
-func pause(spins int) {
-	for range tuned(spins, 0) {
-		continue // the loop is the delay
-	}
-}
-
 // announce follows a push of a job of rank r that left size jobs. Holder only.
 func (sl *slot) announce(r rank, size int64) {
 	s := sl.s
@@ -247,7 +238,7 @@ func (w *Worker) stealAbove(limit rank) work {
 		}
 		size := victim.deque.size()
 		if spins := w.s.hesitation(size); spins > 0 {
-			pause(spins)
+			syncx.Pause(spins)
 			if now, still := victim.deque.oldest(); now != top || still == nil {
 				w.s.noteFutile(max(size, 1))
 				continue
@@ -291,7 +282,7 @@ func (w *Worker) search() work {
 		if round >= lastRound || s.dozing.Load() > 0 {
 			break
 		}
-		pause(pauseSpins)
+		syncx.Pause(pauseSpins)
 	}
 	if lured {
 		s.noteFutile(1)

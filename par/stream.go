@@ -23,6 +23,8 @@ const (
 	itemsPerWorker = 4
 	// sourceYields trades a slot that idles behind a slow source against breadth-first recursion.
 	sourceYields = 16
+	// contendedSpins trades a delay against passing the lock between cores for every item.
+	contendedSpins = 2500
 )
 
 // Stream applies fn to the items of in, in parallel, and yields the results in input order, each
@@ -84,12 +86,20 @@ type item[T, R any] struct {
 	crashed bool
 }
 
+// lock takes mu. A party that meets another lets it get some items done first.
+func (st *stream[T, R]) lock() {
+	if !st.mu.TryLock() {
+		syncx.Pause(contendedSpins)
+		st.mu.Lock()
+	}
+}
+
 // read is the source's goroutine.
 func (st *stream[T, R]) read(in iter.Seq2[T, error]) {
 	var err error
 	returned := false
 	defer func() {
-		st.mu.Lock()
+		st.lock()
 		st.sourceEnded, st.sourceErr = true, err
 		st.mu.Unlock()
 		st.deliverable.Signal()
@@ -125,7 +135,7 @@ func (st *stream[T, R]) readAll(in iter.Seq2[T, error]) error {
 
 // add appends an item and waits for room for the next. It reports whether to read on.
 func (st *stream[T, R]) add(index int, value T) bool {
-	st.mu.Lock()
+	st.lock()
 	it := st.free
 	if it == nil {
 		it = new(item[T, R])
@@ -151,7 +161,7 @@ func (st *stream[T, R]) add(index int, value T) bool {
 }
 
 func (st *stream[T, R]) stop() {
-	st.mu.Lock()
+	st.lock()
 	st.stopped = true
 	st.mu.Unlock()
 	st.readable.Signal()
@@ -173,7 +183,7 @@ func (st *stream[T, R]) deliver(yield func(R, error) bool) {
 			return
 		}
 	}
-	st.mu.Lock()
+	st.lock()
 	sourceErr, cut := st.sourceErr, st.first != nil && !st.first.crashed || st.first == nil && !st.sourceEnded
 	st.mu.Unlock()
 	if cut && st.crew.Cancelled() {
@@ -189,7 +199,7 @@ func (st *stream[T, R]) deliver(yield func(R, error) bool) {
 // next frees the item that was delivered, if any, and waits for the one after it. It returns nil
 // if there will be none.
 func (st *stream[T, R]) next(delivered *item[T, R]) (it *item[T, R]) {
-	st.mu.Lock()
+	st.lock()
 	if delivered != nil {
 		st.first = delivered.next
 		*delivered = item[T, R]{next: st.free}
@@ -230,7 +240,7 @@ func (st *stream[T, R]) suspend(forSource bool) {
 	for n := 0; n < sourceYields && st.first == nil && !st.decided(forSource); n++ {
 		st.mu.Unlock()
 		syncx.Gosched()
-		st.mu.Lock()
+		st.lock()
 	}
 	if st.decided(forSource) {
 		return
@@ -238,11 +248,11 @@ func (st *stream[T, R]) suspend(forSource bool) {
 	st.suspended = true
 	st.mu.Unlock()
 	st.crew.Suspend(func() {
-		st.mu.Lock()
+		st.lock()
 		defer st.mu.Unlock()
 		st.sleep(forSource)
 	})
-	st.mu.Lock()
+	st.lock()
 	st.suspended = false
 }
 
@@ -259,7 +269,7 @@ func (st *stream[T, R]) end(waited bool, err error) {
 		st.crew.Cancel(false)
 		_ = st.crew.Wait() // the caller wants no more, and OnPanic has heard of any panic
 	}
-	st.mu.Lock()
+	st.lock()
 	if st.inTask {
 		st.suspend(true)
 	}

@@ -11,7 +11,7 @@ func (st *stream[T, R]) keepPumpQueued() {
 		st.pumpQueued = true
 		st.mu.Unlock()
 		st.crew.Go(st.runPump)
-		st.mu.Lock()
+		st.lock()
 	}
 }
 
@@ -39,7 +39,7 @@ func work[T, R any](w *skua.Worker, sh shift[T, R]) (_ struct{}) {
 		}
 	}()
 	piece.ForgetGrain()
-	st.mu.Lock()
+	st.lock()
 	if it == nil {
 		st.pumpQueued = false
 	}
@@ -61,7 +61,7 @@ func work[T, R any](w *skua.Worker, sh shift[T, R]) (_ struct{}) {
 			st.crew.Cancel(true) // the item was probably cut short, so the last pair must say why
 		}
 		running = nil
-		st.mu.Lock()
+		st.lock()
 		if it.ended = true; it == st.first {
 			st.deliverable.Signal()
 		}
@@ -74,7 +74,7 @@ func work[T, R any](w *skua.Worker, sh shift[T, R]) (_ struct{}) {
 }
 
 func (st *stream[T, R]) abandon(it *item[T, R]) {
-	st.mu.Lock()
+	st.lock()
 	it.crashed = true
 	st.mu.Unlock()
 	st.stop()

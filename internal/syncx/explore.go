@@ -18,6 +18,9 @@ func Go(fn func()) { explore.Go(fn) }
 // Gosched is a fair yield.
 func Gosched() { explore.Yield() }
 
+// Pause does nothing, since any other thread may run at the next step anyway.
+func Pause(int) {}
+
 // Since reads the virtual clock, as if its argument were the start of the run.
 func Since(time.Time) time.Duration { return explore.Now() }
 

@@ -51,6 +51,16 @@ func Go(fn func()) { go fn() }
 // goroutine's next step calls it.
 func Gosched() { runtime.Gosched() }
 
+// Pause spins for about a nanosecond for every three spins, touching no memory. It is not
+// inlined, since the speed of its loop would depend on where that landed.
+//
+//go:noinline
+func Pause(spins int) {
+	for range spins {
+		continue // the loop is the delay
+	}
+}
+
 // Since is [time.Since].
 func Since(t time.Time) time.Duration { return time.Since(t) }
 
