@@ -38,6 +38,9 @@ func (w *Worker) next() (work, *waiter) {
 // and what only this slot can run goes before what any can.
 func (w *Worker) look() work {
 	s, sl := w.s, w.slot
+	if sl.lastBatch > 0 {
+		w.trailProducer()
+	}
 	if sl.tick() {
 		if wk := w.fairTurn(); wk.found() {
 			return wk
@@ -119,12 +122,9 @@ func (sl *slot) followingTask() Task {
 		out.left++
 		out.followed++
 		sl.fair.ticks++
+		sl.lastBatch = l.finishedBatch()
 	}
-	caughtUp, batch := task == nil && l.head == l.knownTail, l.batch
 	out.mu.Unlock()
-	if caughtUp {
-		sl.trailProducer(batch)
-	}
 	return task
 }
 

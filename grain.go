@@ -32,6 +32,9 @@ const (
 	reserveSample, denseSample = 32, 32 * quickFork
 )
 
+// under reports whether elapsed is less than limit. A clock that has stood still says nothing.
+func under(limit, elapsed time.Duration) bool { return elapsed > 0 && elapsed < limit }
+
 type grain struct {
 	trusted bool
 	offered int           // forks whose first half is running
@@ -91,7 +94,7 @@ func (w *Worker) judgeGrain() {
 		w.s.noteProgress(elapsed)
 	}
 	switch {
-	case g.streak == 1 || g.streak < trustStreak && elapsed > 0 && elapsed < quickFork:
+	case g.streak == 1 || g.streak < trustStreak && under(quickFork, elapsed):
 		g.streak, g.mark = g.streak+1, now
 	case g.streak < trustStreak || elapsed > trustTime || g.offered == 0 && elapsed > trustTimeAtTop:
 		g.streak, g.mark = 2, now

@@ -147,9 +147,10 @@ func (g *Group) place(fn fallible, r *request, try bool) error {
 	}
 	var flags jobState
 	switch {
-	case len(r.deps) > 0 || sc.cancelled():
+	case len(r.deps) > 0:
 	case r.noWait && g.admit(0), !r.noWait && !g.awaited.Load() && g.admitWaiter():
 		flags = admitted
+	case sc.cancelled():
 	case sc.encloses(r.caller):
 		g.admitted.Add(1)
 		flags = admitted
@@ -201,11 +202,9 @@ func (g *Group) blankJob() *job {
 // relieveDeque suspends the task until its deque's newest jobs have been taken.
 func (w *Worker) relieveDeque() {
 	sl := w.slot
-	w.waiter.wantsSlot = true
 	sl.insert(w.waiter.resumeTicket().job, tuned(dequeRelief, 1))
 	sl.announce(w.rank, sl.deque.size())
-	w.suspend(work{})
-	w.resume(w.waiter.park())
+	w.awaitSlot(work{})
 }
 
 // Context returns the context that the group's tasks see. It ends with the group's first

@@ -115,7 +115,7 @@ func (g *Group) adaptSlack() {
 		return
 	}
 	slack := g.slack.Load() / 2
-	if !first && elapsed > 0 && elapsed < time.Duration(tasks)*quickTask {
+	if !first && under(time.Duration(tasks)*quickTask, elapsed) {
 		slack = min(g.slack.Load()+tasks, maxSlack)
 	}
 	g.slack.Store(slack)

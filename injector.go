@@ -175,18 +175,19 @@ func (sl *slot) awaitLanes() {
 }
 
 // takeFrom claims the oldest work of a lane of rank r that seemed not to be empty. Holder only.
-func (sl *slot) takeFrom(l *lane, r rank) work {
-	sl.lockLanes(sl.s.injector.out.mu.TryLock())
-	if sl.surplus() { // read under the lock, so that it takes nothing submitted after Resize
-		sl.s.injector.out.mu.Unlock()
-		return work{}
+func (sl *slot) takeFrom(l *lane, r rank) (wk work) {
+	s := sl.s
+	sl.lockLanes(s.injector.out.mu.TryLock())
+	if !sl.surplus() { // read under the lock, so that it takes nothing submitted after Resize
+		wk = s.injector.pop(l, r)
+		sl.lastBatch = l.finishedBatch()
 	}
-	return sl.s.popAndUnlock(l, r)
+	s.unlockLanes()
+	return wk
 }
 
-// popAndUnlock claims the oldest work of a lane of rank r. It needs out.mu.
-func (s *Scheduler) popAndUnlock(l *lane, r rank) (wk work) {
-	q := &s.injector
+// pop claims the oldest work of a lane of rank r. It needs out.mu.
+func (q *injector) pop(l *lane, r rank) (wk work) {
 	for !wk.found() {
 		e, ok := l.oldest(&q.spare)
 		if !ok {
@@ -201,12 +202,16 @@ func (s *Scheduler) popAndUnlock(l *lane, r rank) (wk work) {
 	if wk.state&roomed != 0 {
 		q.out.left++
 	}
-	wanted := q.out.wanted
-	q.out.mu.Unlock()
+	return wk
+}
+
+// unlockLanes lets go of out.mu, and passes on any room that has come free.
+func (s *Scheduler) unlockLanes() {
+	wanted := s.injector.out.wanted
+	s.injector.out.mu.Unlock()
 	if wanted {
 		s.shareRoom()
 	}
-	return wk
 }
 
 // claimAnywhere claims a job wherever it lies, and gives back any room that it took.
@@ -233,12 +238,8 @@ func (s *Scheduler) vacate() {
 			q.compact(sl.pinned.Load())
 		}
 	}
-	wanted := q.out.wanted
-	q.out.mu.Unlock()
 	q.in.mu.Unlock()
-	if wanted {
-		s.shareRoom()
-	}
+	s.unlockLanes()
 }
 
 func (q *injector) compact(ls *lanes) {

@@ -152,8 +152,7 @@ func (w *Worker) awaitStolen(h *half) {
 	}
 	if h.progress.CompareAndSwap(halfRunning, halfAwaited) {
 		w.slot.expectsWork = w.s.searching.Load() < w.s.maxSpinners // the thief will fork in turn
-		w.suspend(work{})
-		w.resume(w.waiter.park())
+		w.awaitSlot(work{})
 	}
 	h.progress.Store(halfRunning)
 	w.failed = w.failed || h.failed

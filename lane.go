@@ -137,6 +137,15 @@ func (l *lane) taskAtHand() Task {
 	return l.first.tasks[l.firstIndex]
 }
 
+// finishedBatch returns how many entries the last read of tail revealed, once all have been
+// popped, and otherwise zero. It is for the consumer.
+func (l *lane) finishedBatch() int64 {
+	if l.head != l.knownTail {
+		return 0
+	}
+	return l.batch
+}
+
 // remove pops the entry that oldest or taskAtHand returned. It is for the consumer.
 func (l *lane) remove(oldest entry) {
 	if oldest.task != nil {

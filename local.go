@@ -211,7 +211,6 @@ func (w *Worker) Yield() {
 	}
 	if first.found() || w.slot.outranked(w.rank) {
 		w.s.enqueue(w.waiter.resumeTicket())
-		w.suspend(first)
-		w.resume(w.waiter.park())
+		w.awaitSlot(first)
 	}
 }

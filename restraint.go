@@ -67,16 +67,18 @@ func (sl *slot) hasBetterUse() bool {
 // trailProducer follows a batch of submitted tasks that left their lane empty. A consumer that
 // keeps up with a stream of tiny tasks fights their producer for each cache line, and keeps having
 // to be woken. So it pauses for about as long as such a batch takes, and the next one is larger.
-// Its credit tells a stream from a burst. Holder only.
-func (sl *slot) trailProducer(batch int64) {
-	if batch < fullBatch && sl.credit >= fullBatch && !sl.s.watched.Load() {
+// Its credit tells a stream from a burst.
+func (w *Worker) trailProducer() {
+	batch := w.slot.lastBatch
+	w.slot.lastBatch = 0
+	if batch < fullBatch && w.slot.credit+w.credit >= fullBatch && !w.s.watched.Load() {
 		syncx.Pause(int(batch) * trailSpins)
 	}
 }
 
 // judgeTheft follows a stolen half that took elapsed.
 func (s *Scheduler) judgeTheft(elapsed time.Duration) {
-	if elapsed > 0 && elapsed < worthStealing {
+	if under(worthStealing, elapsed) {
 		raiseBelow(&s.futile, maxRegrets) // no further: a narrow tree has runs of tiny halves too
 	} else {
 		s.noteUseful()

@@ -37,7 +37,8 @@ func (s *Scheduler) run(ctx context.Context, name string, claim int64, fn fallib
 	sc := s.nestedScope(ctx, caller)
 	if sc.cancelled() { // here, so that a task does not give up its slot for nothing
 		s.counters.submitted.Add(1)
-		s.discard(work{ticket: ticket{job: &job{scope: sc}}}, caller, nil)
+		s.counters.canceled.Add(1)
+		sc.fail(nil)
 		return sc.err
 	}
 

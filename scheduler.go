@@ -228,9 +228,11 @@ func (s *Scheduler) dropQueued() {
 	defer s.root.sweeps.Add(-1)
 	dropAll := func(from *lanes) {
 		for r := range ranks {
-			for from != nil && !from[r].empty() {
+			for from.holds(r) {
 				s.injector.out.mu.Lock()
-				s.dropCancelled(s.popAndUnlock(&from[r], r))
+				wk := s.injector.pop(&from[r], r)
+				s.unlockLanes()
+				s.dropCancelled(wk)
 			}
 		}
 	}

@@ -20,7 +20,8 @@ type slot struct {
 	spares      []*Worker // runners parked here for the next loan
 	urgent      rank      // the deque holds nothing more urgent
 	fair        fairness
-	backoff     uint // spins after it last met another consumer at the injector
+	backoff     uint  // spins after it last met another consumer at the injector
+	lastBatch   int64 // the batch of a lane that it has just finished, or 0
 	reserve     reserve
 	random      uint32
 	_           cacheLine

@@ -140,6 +140,12 @@ func (w *Worker) suspend(first work) {
 	sl.pass(first)
 }
 
+// awaitSlot suspends the task until somebody grants it a slot.
+func (w *Worker) awaitSlot(first work) {
+	w.suspend(first)
+	w.resume(w.waiter.park())
+}
+
 // resume goes on with sl, which is nil only for a Run that has nothing left to do.
 func (w *Worker) resume(sl *slot) {
 	w.slot = sl
