@@ -38,8 +38,8 @@ func (w *Worker) next() (work, *waiter) {
 // and what only this slot can run goes before what any can.
 func (w *Worker) look() work {
 	s, sl := w.s, w.slot
-	if sl.lastBatch > 0 {
-		w.trailProducer()
+	if sl.trail.batch > 0 {
+		sl.trailProducer()
 	}
 	if sl.tick() {
 		if wk := w.fairTurn(); wk.found() {
@@ -122,7 +122,7 @@ func (sl *slot) followingTask() Task {
 		out.left++
 		out.followed++
 		sl.fair.ticks++
-		sl.lastBatch = l.finishedBatch()
+		sl.trail.batch = l.finishedBatch()
 	}
 	out.mu.Unlock()
 	return task

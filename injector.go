@@ -180,7 +180,7 @@ func (sl *slot) takeFrom(l *lane, r rank) (wk work) {
 	sl.lockLanes(s.injector.out.mu.TryLock())
 	if !sl.surplus() { // read under the lock, so that it takes nothing submitted after Resize
 		wk = s.injector.pop(l, r)
-		sl.lastBatch = l.finishedBatch()
+		sl.trail.batch = l.finishedBatch()
 	}
 	s.unlockLanes()
 	return wk

@@ -10,11 +10,7 @@ package skua
 // that did not pay. After a run of futile attempts the scheduler dozes: deques as shallow as
 // those wake nobody. A doze ends after dozeTime, or as soon as an owner finds its work slow.
 
-import (
-	"time"
-
-	"github.com/skua/skua/internal/syncx"
-)
+import "time"
 
 const (
 	// shallowDeque is the size up to which a thief hesitates: futile thefts against delay.
@@ -32,9 +28,6 @@ const (
 	dozeTime = 500 * time.Microsecond
 	// slowWork is a time that no tiny task takes, and about the least that repays a wake-up.
 	slowWork = 15 * time.Microsecond
-	// A consumer pauses for trailSpins for each task of a batch under fullBatch: at most some 5 µs
-	// of delay against cache misses.
-	fullBatch, trailSpins = 128, 128
 )
 
 // hesitation returns how long to watch the oldest of size jobs before stealing it.
@@ -62,18 +55,6 @@ func (sl *slot) hasBetterUse() bool {
 		}
 	}
 	return false
-}
-
-// trailProducer follows a batch of submitted tasks that left their lane empty. A consumer that
-// keeps up with a stream of tiny tasks fights their producer for each cache line, and keeps having
-// to be woken. So it pauses for about as long as such a batch takes, and the next one is larger.
-// Its credit tells a stream from a burst.
-func (w *Worker) trailProducer() {
-	batch := w.slot.lastBatch
-	w.slot.lastBatch = 0
-	if batch < fullBatch && w.slot.credit+w.credit >= fullBatch && !w.s.watched.Load() {
-		syncx.Pause(int(batch) * trailSpins)
-	}
 }
 
 // judgeTheft follows a stolen half that took elapsed.

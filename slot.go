@@ -20,8 +20,8 @@ type slot struct {
 	spares      []*Worker // runners parked here for the next loan
 	urgent      rank      // the deque holds nothing more urgent
 	fair        fairness
-	backoff     uint  // spins after it last met another consumer at the injector
-	lastBatch   int64 // the batch of a lane that it has just finished, or 0
+	backoff     uint // spins after it last met another consumer at the injector
+	trail       trail
 	reserve     reserve
 	random      uint32
 	_           cacheLine
@@ -184,6 +184,7 @@ func (sl *slot) tidy() {
 	sl.evacuate()
 	sl.deque.sweep()
 	sl.records.release()
+	sl.trail.reset()
 	sl.urgent, sl.reserve = lowRank, reserve{}
 	for i, spare := range sl.spares {
 		sl.spares[i] = nil
