@@ -28,7 +28,8 @@ func (w *Worker) next() (work, *waiter) {
 			return wk, heir
 		}
 	}
-	if !wk.found() && (sl.searching || sl.worthSpinning()) {
+	// The only slot that is awake has nobody to steal from, and takes a last look anyway.
+	if !wk.found() && (sl.searching || w.s.idleCount.Load()+1 < w.s.workers.Load()) {
 		wk = w.search()
 	}
 	return wk, nil

@@ -276,7 +276,7 @@ func (w *Worker) search() work {
 			}
 			return wk
 		}
-		if sl.worthSpinning() {
+		if s.worthSpinning() {
 			lastRound = min(round+graceRounds, tuned(searchRounds, 0))
 		}
 		if round >= lastRound || s.dozing.Load() > 0 {
@@ -292,13 +292,9 @@ func (w *Worker) search() work {
 
 // worthSpinning reports whether a busy slot has been forking, and a core is free to wait for
 // it. Spinning for the injector does not pay: its producer is often a goroutine that the last
-// task woke, which Go has queued behind the spinner, and a sleep lets a backlog form. Holder only.
-func (sl *slot) worthSpinning() bool {
-	s := sl.s
+// task woke, which Go has queued behind the spinner, and a sleep lets a backlog form.
+func (s *Scheduler) worthSpinning() bool {
 	searching := s.searching.Load()
-	if !sl.searching {
-		searching++ // as it would be
-	}
 	if searching > s.maxSpinners || s.idleCount.Load()+searching >= s.workers.Load() {
 		return false
 	}
