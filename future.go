@@ -167,13 +167,43 @@ func (p *promise) wait(ctx context.Context) error {
 	if p.encloses(caller) {
 		return ErrSelfWait
 	}
-	claim := int64(directed)
-	if p.plain {
-		claim = guarded
+	if ctx.Err() != nil {
+		return p.giveUp(ctx)
 	}
-	if ctx.Err() == nil && p.await(caller, claim, ctx.Done()) {
-		return nil
+	// The steps of await are spelled out, since each frame that a goroutine returns through after
+	// a switch costs a mispredicted branch: a tenth of the time of a quick future.
+	done, woken := ctx.Done(), true
+	claim, first := p.borrowSlot(caller)
+	p.observe()
+	if wt := p.s.beginWait(caller, &p.waiters, &p.mu, p.over, first); wt != nil {
+		if claim == guarded && done != nil {
+			wt.lentTo = p
+		}
+		woken = wt.sleep(&p.waiters, &p.mu, done)
+		p.s.endWait(wt)
 	}
+	if claim != 0 {
+		p.withdraw(claim)
+	}
+	if !woken {
+		return p.giveUp(ctx)
+	}
+	return nil
+}
+
+// borrowSlot stakes the claim of a waiter that has a slot, and returns it with the first loan.
+func (p *promise) borrowSlot(caller *Worker) (claim int64, first work) {
+	switch {
+	case caller.slotIn(p.s) == nil:
+		return 0, first
+	case p.plain:
+		return guarded, p.stake(caller, guarded)
+	}
+	return directed, p.stake(caller, directed)
+}
+
+// giveUp ends a wait whose context has ended. It returns nil if p has settled all the same.
+func (p *promise) giveUp(ctx context.Context) error {
 	if p.cancelled() { // by the same context, as a rule
 		p.cancel(nil)
 	}

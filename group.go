@@ -231,7 +231,7 @@ func (g *Group) Wait() error {
 		if sc.pending.CompareAndSwap(0, sealed) {
 			g.traced.end()
 		} else {
-			sc.await(caller, directed, nil)
+			sc.await(caller, directed)
 		}
 	}
 	sc.close()

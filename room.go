@@ -12,7 +12,7 @@ func (s *Scheduler) awaitRoomAndUnlock(a *arrival, r *request) error {
 		return err
 	}
 	wt := s.waiterFor(r.caller)
-	defer s.recycle(wt)
+	defer s.endWait(wt)
 	wt.arrival, wt.inside, wt.refusal = *a, r.inside, nil
 	in.waiters.add(wt)
 	in.mu.Unlock()
@@ -21,7 +21,9 @@ func (s *Scheduler) awaitRoomAndUnlock(a *arrival, r *request) error {
 	if ctx == nil {
 		ctx = a.job.scope.context()
 	}
-	woken := wt.sleep(&in.waiters, &in.mu, ctx.Done(), work{})
+	done := ctx.Done()
+	wt.passSlot(work{})
+	woken := wt.sleep(&in.waiters, &in.mu, done)
 	*a, wt.arrival = wt.arrival, arrival{}
 	if !woken {
 		return contextError(ctx)

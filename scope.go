@@ -146,28 +146,21 @@ func (sc *scope) over() bool {
 	return n < 0 || n == 0 && sc.promise == nil
 }
 
-// await waits until sc is over, or returns false once done is closed. A task's slot goes
-// to sc's work on the terms of claim, which is directed or guarded.
-func (sc *scope) await(caller *Worker, claim int64, done <-chan struct{}) bool {
+// await waits until a scope that is no future's is over. A task's slot goes to sc's work on the
+// terms of claim, which is directed or guarded.
+func (sc *scope) await(caller *Worker, claim int64) {
 	var first work
 	if caller.slotIn(sc.s) != nil {
 		first = sc.stake(caller, claim)
 		defer sc.withdraw(claim)
-		if claim == guarded && done != nil {
-			caller.waiter.lentTo = sc.promise
-			defer func() { caller.waiter.lentTo = nil }()
-		}
 	}
-	if sc.promise != nil {
-		sc.promise.observe()
-	}
-	return sc.s.await(caller, &sc.waiters, &sc.mu, sc.over, done, first)
+	sc.s.await(caller, &sc.waiters, &sc.mu, sc.over, nil, first)
 }
 
 // finish gives back the unit that a Run or a Stream holds, and waits for the rest.
 func (sc *scope) finish(caller *Worker, claim int64) {
 	if sc.pending.Add(-1) != 0 {
-		sc.await(caller, claim, nil)
+		sc.await(caller, claim)
 	}
 	sc.close()
 }

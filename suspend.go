@@ -14,6 +14,7 @@ type waiter struct {
 	parker    syncx.Parker
 	worker    *Worker // nil if borrowed
 	wantsSlot bool
+	passed    bool // it has passed on a slot
 	granted   *slot
 	resume    job      // queues it for a slot
 	lentTo    *promise // the future that it is a guarded waiter of, or nil
@@ -35,12 +36,6 @@ func (s *Scheduler) waiterFor(caller *Worker) *waiter {
 	}
 	caller.waiter.wantsSlot = caller.slot != nil && !caller.leaving
 	return &caller.waiter
-}
-
-func (s *Scheduler) recycle(wt *waiter) {
-	if wt.worker == nil {
-		s.borrowed.Put(wt)
-	}
 }
 
 // run makes a waiter a job's body. A slot is handed to such a job, never runs it.
@@ -78,45 +73,24 @@ func (wt *waiter) resumeTicket() ticket {
 	return wt.resume.open(ready | vital | wt.worker.rank.state())
 }
 
-// sleep waits on list, which mu guards and which the waiter has joined. It returns false
-// if done was closed first. A task's slot goes on to first, if that was found.
-func (wt *waiter) sleep(list *waitList, mu *syncx.Mutex, done <-chan struct{}, first work) bool {
-	w, woken := wt.worker, true
-	holdsSlot := w != nil && w.slot != nil
-	if holdsSlot {
-		w.suspend(first)
+// await waits on list, which mu guards, until woken, unless over is true under mu already. It
+// returns false if done was closed first. A task's slot goes on to first, if that was found.
+func (s *Scheduler) await(caller *Worker, list *waitList, mu *syncx.Mutex, over func() bool, done <-chan struct{}, first work) bool {
+	wt := s.beginWait(caller, list, mu, over, first)
+	if wt == nil {
+		return true
 	}
-	if done == nil {
-		wt.parker.Park()
-	} else if !wt.parker.ParkOr(done) {
-		mu.Lock()
-		woken = !list.remove(wt)
-		var queued ticket
-		if !woken && wt.lentTo != nil {
-			queued = wt.lentTo.abandonLocked(wt)
-		}
-		mu.Unlock()
-		if queued.job != nil {
-			w.s.enqueue(queued)
-		} else if !woken {
-			wt.wake()
-		}
-		wt.parker.Park()
-	}
-	if holdsSlot {
-		w.resume(wt.granted)
-	}
-	return woken
+	defer s.endWait(wt)
+	return wt.sleep(list, mu, done)
 }
 
-// await waits on list until woken, unless over is true under mu already. It returns false
-// if done was closed first.
-func (s *Scheduler) await(caller *Worker, list *waitList, mu *syncx.Mutex, over func() bool, done <-chan struct{}, first work) bool {
+// beginWait is the part of await that comes before the sleep. It returns nil if none is needed.
+func (s *Scheduler) beginWait(caller *Worker, list *waitList, mu *syncx.Mutex, over func() bool, first work) *waiter {
 	mu.Lock()
 	isOver := over()
 	if isOver && !first.found() {
 		mu.Unlock()
-		return true
+		return nil
 	}
 	wt := s.waiterFor(caller)
 	if !isOver {
@@ -126,9 +100,52 @@ func (s *Scheduler) await(caller *Worker, list *waitList, mu *syncx.Mutex, over 
 	if isOver { // but first is claimed, and must get the slot
 		wt.wake()
 	}
-	woken := wt.sleep(list, mu, done, first)
-	s.recycle(wt)
+	wt.passSlot(first)
+	return wt
+}
+
+// passSlot suspends the waiter's task until endWait, if it has a slot.
+func (wt *waiter) passSlot(first work) {
+	if wt.passed = wt.worker != nil && wt.worker.slot != nil; wt.passed {
+		wt.worker.suspend(first)
+	}
+}
+
+// sleep parks a waiter that has joined list. It returns false if done was closed first.
+func (wt *waiter) sleep(list *waitList, mu *syncx.Mutex, done <-chan struct{}) bool {
+	if done != nil {
+		return wt.sleepOr(list, mu, done)
+	}
+	wt.parker.Park()
+	return true
+}
+
+func (wt *waiter) sleepOr(list *waitList, mu *syncx.Mutex, done <-chan struct{}) bool {
+	if wt.parker.ParkOr(done) {
+		return true
+	}
+	mu.Lock()
+	woken := !list.remove(wt)
+	var queued ticket
+	if !woken && wt.lentTo != nil {
+		queued = wt.lentTo.abandonLocked(wt)
+	}
+	mu.Unlock()
+	if queued.job != nil {
+		wt.worker.s.enqueue(queued)
+	} else if !woken {
+		wt.wake()
+	}
+	wt.parker.Park()
 	return woken
+}
+
+func (s *Scheduler) endWait(wt *waiter) {
+	if wt.lentTo = nil; wt.worker == nil {
+		s.borrowed.Put(wt)
+	} else if wt.passed {
+		wt.worker.resume(wt.granted)
+	}
 }
 
 // suspend passes on the task's slot, which runs first next if that was found.
