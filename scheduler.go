@@ -16,6 +16,7 @@ package skua
 //	Worker    the state of a runner or a guest
 //	doze      a short time in which shallow deques wake nobody
 //	lane      a FIFO queue of one rank; in par, one of the strands of a loop with a Limit
+//	batch     the entries of a lane that one read of its tail reveals
 //	injector  the lanes of the work that is on no deque
 //	room      a place in the injector, counted against QueueLimit
 //	scope     the owner of some tasks: a Run, loop, Stream, group or future, or the root

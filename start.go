@@ -33,6 +33,28 @@ func (s *Scheduler) start(j *job, r *request, flags jobState) error {
 	return nil
 }
 
+// asleep reports whether every slot is idle.
+func (s *Scheduler) asleep() bool { return s.idleCount.Load() >= s.workers.Load() }
+
+// wakeWith gives a new task straight to a slot of a sleeping scheduler, which spares it the
+// injector and a search. Were any slot awake, that might get to the task before a sleeper got a
+// core. It leaves pinned tasks, and the room that they take, to the injector.
+func (s *Scheduler) wakeWith(wk work) bool {
+	if s.pinning.Load() {
+		return false
+	}
+	var sl *slot
+	s.mu.Lock()
+	if s.held == 0 { // so nothing is queued either, unless its publisher has yet to wake a slot
+		sl = s.takeIdle(nil)
+		if sl.first = wk; wk.isTask() {
+			sl.counters.submitted.Add(1)
+		}
+	}
+	s.staffAndUnlock(sl)
+	return sl != nil
+}
+
 // publish makes a held job of sc ready, and reports false if it has been dropped. It takes no
 // room: its submitter is no longer there to wait for any. by is the caller's Worker or nil.
 func (sc *scope) publish(t ticket, flags jobState, by *Worker) bool {

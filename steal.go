@@ -93,28 +93,6 @@ func (s *Scheduler) startSearcher(offered int64) {
 	}
 }
 
-// asleep reports whether every slot is idle.
-func (s *Scheduler) asleep() bool { return s.idleCount.Load() >= s.workers.Load() }
-
-// wakeWith gives a new task straight to a slot of a sleeping scheduler, which spares it the
-// injector and a search. Were any slot awake, that might get to the task before a sleeper got a
-// core. It leaves pinned tasks, and the room that they take, to the injector.
-func (s *Scheduler) wakeWith(wk work) bool {
-	if s.pinning.Load() {
-		return false
-	}
-	var sl *slot
-	s.mu.Lock()
-	if s.held == 0 { // so nothing is queued either, unless its publisher has yet to wake a slot
-		sl = s.takeIdle(nil)
-		if sl.first = wk; wk.isTask() {
-			sl.counters.submitted.Add(1)
-		}
-	}
-	s.staffAndUnlock(sl)
-	return sl != nil
-}
-
 // wakeSlot follows the publication of work pinned to sl.
 func (s *Scheduler) wakeSlot(sl *slot) {
 	s.mu.Lock()

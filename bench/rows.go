@@ -59,6 +59,7 @@ var rows = []row{
 	futureRow("async/one-at-a-time", 1, false),
 	futureRow("async/100-at-a-time", 100, false),
 	futureRow("async/from-a-task", 1, true),
+	futureRow("async/100-from-a-task", 100, true),
 
 	batchRow("loop/for-100ns", loopLengths, rig.forEach, nativeJob{name: "for", cost: loopBody}),
 	batchRow("loop/map-100ns", loopLengths, rig.mapEach, nativeJob{name: "map", cost: loopBody}),
