@@ -114,7 +114,7 @@ func (c *crew) Go(fn func(*Worker)) {
 func (c *crew) start(task Task) {
 	s, j := c.scope.s, &c.job
 	j.body = task
-	if s.asleep() && s.wakeWith(work{ticket: ticket{j, c.rank.state()}}) {
+	if s.wakeWith(work{ticket: ticket{j, c.rank.state()}}) {
 		return
 	}
 	t := j.open(ready | c.rank.state())

@@ -22,7 +22,7 @@ const (
 // fairness is a slot's record of its fair turns. Holder only.
 type fairness struct {
 	ticks     int // dispatches since the last fair turn
-	lentTicks int // dispatches for waiters since the last interruption
+	lentTicks int // those for waiters, which are counted apart
 	source    int // that the next fair turn tries first
 
 	sitOut, satOut int   // turns that the deques must sit out, and have
@@ -45,13 +45,21 @@ func (sl *slot) needsTurn() bool {
 	return false
 }
 
+// demandTurn makes a turn due, for every source.
+func (f *fairness) demandTurn() { f.ticks, f.satOut = fairEvery, f.sitOut }
+
 // fairTurn claims work from the next source that has any.
 func (w *Worker) fairTurn() work {
 	s, sl, f := w.s, w.slot, &w.slot.fair
 	queues := [...]*lanes{&s.injector.fresh, &s.injector.resumed, sl.pinned.Load()}
-	const ownOldest, sources = len(queues) * int(ranks), len(queues)*int(ranks) + 2
-	size, dequesPlay := sl.deque.size(), f.satOut >= f.sitOut
-	f.ticks, f.satOut = 0, min(f.satOut+1, maxSitOut)
+	const (
+		ownOldest = len(queues)*int(ranks) + iota
+		peers
+		sources
+	)
+	// The peers' turn follows from the own deque's, or a busy lane would always rotate past it.
+	size, dequesPlay := sl.deque.size(), f.satOut >= f.sitOut || f.source == peers
+	f.ticks, f.lentTicks, f.satOut = 0, 0, min(f.satOut+1, maxSitOut)
 	for range sources {
 		var wk work
 		source := f.source

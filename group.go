@@ -110,7 +110,9 @@ func (g *Group) start(fn fallible, opts []Option, try bool) error {
 func (g *Group) hold(r *request) error {
 	sc, s := &g.scope, g.scope.s
 	if r.caller != nil && r.caller.stint == sc && !s.aborted.Load() {
-		sc.hold(r.caller)
+		if !r.caller.spendCredit(sc) {
+			sc.hold(r.caller)
+		}
 		return nil
 	}
 	for {

@@ -55,7 +55,7 @@ type arrival struct {
 
 // inject starts or queues a new task, or refuses it. A queued job's ticket is left in a.
 func (s *Scheduler) inject(a *arrival, r *request) error {
-	if s.asleep() && s.wakeWith(work{a.task, ticket{a.job, a.state}}) {
+	if s.wakeWith(work{a.task, ticket{a.job, a.state}}) {
 		return nil
 	}
 	q := &s.injector

@@ -24,7 +24,7 @@ type Worker struct {
 	taskState
 	busy     bool // a runner is in a task or a stolen half
 	leaving  bool // a guest needs no slot after its last wait
-	lent     bool // a runner has been lent a slot since it last slept
+	lent     bool // a runner has been handed a slot with its work since it last slept
 	stolen   *half
 	stolenAt time.Duration
 	relayed  crash         // what Join last raised again

@@ -21,7 +21,7 @@ func assign[T any](at **T, p *T) {
 	}
 }
 
-// take returns a job that is freed when its task starts.
+// take returns a job that is freed if its task starts.
 func (rs *records) take(sc *scope, b body) *job {
 	last := len(rs.free) - 1
 	if last < 0 {

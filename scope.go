@@ -73,11 +73,11 @@ func (sc *scope) encloses(w *Worker) bool {
 	return false
 }
 
-// hold takes a unit for new work. One of sc's tasks calls it, so the count is not zero.
+// hold takes a new unit. One of sc's tasks calls it, so the count is not zero.
 func (sc *scope) hold(w *Worker) {
 	if sc.isRoot() {
 		sc.s.hold(w)
-	} else if !w.spendCredit(sc) {
+	} else {
 		sc.pending.Add(1)
 	}
 }

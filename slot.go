@@ -11,7 +11,7 @@ type slot struct {
 	deque deque[job]
 
 	// Holder only.
-	first       work  // what the slot was lent for
+	first       work  // what the slot was lent or woken for
 	searching   bool  // counted in Scheduler.searching
 	lured       bool  // it was woken for a deque's only job
 	expectsWork bool  // it is to be passed to a searcher even if no work is in sight
@@ -153,12 +153,16 @@ func (sl *slot) reclaim(t ticket) work {
 	return wk
 }
 
-// takeNewest claims and pops a job, if it is ready and is the deque's newest. Holder only.
+// takeNewest claims and pops a job, if it is ready and is the deque's newest, and then pops any
+// stale pointers. Holder only.
 func (sl *slot) takeNewest(t ticket) bool {
 	if sl.deque.newest() != t.job || !t.claimUnchanged() {
 		return false
 	}
 	sl.deque.pop()
+	if j := sl.deque.newest(); j != nil && j.load()&ready == 0 {
+		sl.newestRank()
+	}
 	return true
 }
 

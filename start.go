@@ -40,7 +40,7 @@ func (s *Scheduler) asleep() bool { return s.idleCount.Load() >= s.workers.Load(
 // injector and a search. Were any slot awake, that might get to the task before a sleeper got a
 // core. It leaves pinned tasks, and the room that they take, to the injector.
 func (s *Scheduler) wakeWith(wk work) bool {
-	if s.pinning.Load() {
+	if !s.asleep() || s.pinning.Load() {
 		return false
 	}
 	var sl *slot

@@ -20,6 +20,8 @@ package skua
 // Thieves visit only the deques marked in Scheduler.offers. An owner sets its mark after
 // it pushes; a last look clears a mark and then reads the deque again.
 //
+// A task that wakeWith hands to a slot is never published, so it needs none of this.
+//
 // The one exception is a doze, which restraint.go explains. A timer ends it with a last look.
 
 import (

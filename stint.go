@@ -42,7 +42,7 @@ func (w *Worker) owe(t ticket) {
 	assign(&w.owed[n].job, t.job)
 }
 
-// popOwed leaves a Spawn's record in place for owe to find. Once claimed, it keeps nothing alive.
+// popOwed leaves a Spawn's record in place for owe to find. Its slot's records clear it.
 func (w *Worker) popOwed() {
 	last := len(w.owed) - 1
 	if w.owed[last].job.kind != spawnJob {
@@ -95,14 +95,14 @@ func (sc *scope) endInterruption() {
 	}
 }
 
-// mayServeWaiter counts a dispatch for a directed waiter, or makes a fair turn due instead.
-// Holder only.
+// mayServeWaiter counts a dispatch for a directed waiter, or makes a fair turn due instead. It
+// refuses until that has been taken, since the slot may first go back to a waiter. Holder only.
 func (sl *slot) mayServeWaiter(sc *scope) bool {
 	sl.fair.lentTicks++
 	if sl.fair.lentTicks < tuned(firstInterruption, 3)<<(4*min(sl.interruptions.Load(), maxBackoff)) {
 		return true
 	}
-	sl.fair.lentTicks, sl.fair.ticks = 0, fairEvery
+	sl.fair.demandTurn()
 	sl.interruptions.Add(1)
 	if !sc.interruptedOn.CompareAndSwap(nil, sl) {
 		sl.interruptions.Add(-1)

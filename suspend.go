@@ -144,6 +144,7 @@ func (s *Scheduler) endWait(wt *waiter) {
 	if wt.lentTo = nil; wt.worker == nil {
 		s.borrowed.Put(wt)
 	} else if wt.passed {
+		wt.passed = false
 		wt.worker.resume(wt.granted)
 	}
 }

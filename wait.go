@@ -73,8 +73,8 @@ func (s *Scheduler) prepay() {
 	s.pending.Add(units)
 }
 
-// refund gives back the prepaid units once watched or closed is set, and reports whether nothing
-// is pending.
+// refund gives back the prepaid units, and reports whether nothing is pending. Its caller has set
+// watched or closed, so that no more are taken in bulk while it waits.
 func (s *Scheduler) refund() bool {
 	in := &s.injector.in
 	in.mu.Lock()
