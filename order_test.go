@@ -194,17 +194,21 @@ func TestYieldingLoopsDoNotStarveHigherPriorities(t *testing.T) {
 
 // ownersOfSpawns run a task, and wait for its Spawns.
 var ownersOfSpawns = map[string]func(*testing.T, *skua.Scheduler, skua.Task){
-	"Run": func(t *testing.T, s *skua.Scheduler, task skua.Task) { testkit.InTask(t, s, task) },
-	"Submit": func(t *testing.T, s *skua.Scheduler, task skua.Task) {
-		require.NoError(t, s.Submit(task))
-		require.NoError(t, s.Wait(t.Context()))
+	"Run": func(t *testing.T, s *skua.Scheduler, task skua.Task) {
+		require.NoError(t, s.Run(t.Context(), testkit.Succeeding(task)))
 	},
+	"Submit": func(t *testing.T, s *skua.Scheduler, task skua.Task) { testkit.InTask(t, s, task) },
 }
 
 func TestOldSpawnDoesNotStarveBehindNewOnes(t *testing.T) {
 	links := map[string]func(*skua.Worker, skua.Task){
 		"chain": (*skua.Worker).Spawn,
 		"growing deque": func(w *skua.Worker, next skua.Task) {
+			w.Spawn(testkit.Nothing)
+			w.Spawn(next)
+		},
+		"growing deque and backlog": func(w *skua.Worker, next skua.Task) {
+			assert.NoError(t, w.Scheduler().Submit(testkit.Nothing))
 			w.Spawn(testkit.Nothing)
 			w.Spawn(next)
 		},
@@ -220,6 +224,27 @@ func TestOldSpawnDoesNotStarveBehindNewOnes(t *testing.T) {
 				w.Spawn(f.chain(0, link))
 			})
 		}
+	})
+}
+
+func TestSubmittedTaskKeepsItsTurnWhileOldSpawnsSitOut(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1}, ownersOfSpawns, func(t *testing.T, s *skua.Scheduler, own func(*testing.T, *skua.Scheduler, skua.Task)) {
+		const links = 20_000
+		var link skua.Task
+		count, longest := 0, 0
+		link = func(w *skua.Worker) {
+			if count++; count%1000 == 0 {
+				since := count
+				assert.NoError(t, s.Submit(func(*skua.Worker) { longest = max(longest, count-since) }))
+			}
+			if count < links {
+				w.Spawn(testkit.Nothing)
+				w.Spawn(link)
+			}
+		}
+		own(t, s, link)
+		require.NoError(t, s.Wait(t.Context()))
+		assert.Less(t, longest, 500)
 	})
 }
 
@@ -244,6 +269,24 @@ func TestTaskBackFromBlockDoesNotStarveBehindSpawns(t *testing.T) {
 			}))
 			w.Block(flooding.Wait)
 			f.stop(w)
+		})
+	})
+}
+
+func TestFutureWhoseGetHasGivenUpStarvesNothing(t *testing.T) {
+	testkit.On(t, testkit.Sizes{2}, func(t *testing.T, s *skua.Scheduler) {
+		f, gaveUp, stopped := &flood{t: t}, testkit.NewGate(t), testkit.NewGate(t)
+		time.AfterFunc(time.Minute, testkit.Hold(t, s, 1).Open)
+		testkit.InTask(t, s, func(*skua.Worker) {
+			_, err := skua.Async(t.Context(), s, func(w *skua.Worker) (int, error) {
+				gaveUp.Wait()
+				assert.NoError(t, s.Submit(func(w *skua.Worker) { f.stop(w); stopped.Open() }))
+				w.Spawn(f.chain(0, (*skua.Worker).Spawn))
+				return 0, nil
+			}).Get(expiring(t, time.Second))
+			assert.ErrorIs(t, err, context.DeadlineExceeded)
+			gaveUp.Open()
+			stopped.Wait() // and so leaves one slot to the flood and its victim
 		})
 	})
 }
