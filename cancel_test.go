@@ -189,6 +189,15 @@ func TestErrorDropsWhatHasNotStarted(t *testing.T) {
 	})
 }
 
+func TestErrorInASpawnDropsTheSpawnsBehindIt(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1}, testkit.FailFast(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		assert.ErrorIs(t, enter.Do(t.Context(), s, func(w *skua.Worker) {
+			w.Spawn(testkit.Forbidden(t))
+			w.Spawn(func(w *skua.Worker) { w.Fail(testkit.ErrBoom) })
+		}), testkit.ErrBoom)
+	})
+}
+
 func TestErrorIsNotReplacedByALaterCancellation(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{2}, testkit.FailFast(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
 		assert.ErrorIs(t, enter(expiring(t, time.Minute), s, 2, func(_ *skua.Worker, i int) error {

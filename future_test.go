@@ -109,6 +109,18 @@ func TestFutureOutlivesTheTaskThatMadeIt(t *testing.T) {
 	})
 }
 
+func TestFutureThatASpawnLeavesBehindKeepsItsOwnOutcome(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
+		var f *skua.Future[int]
+		testkit.InTask(t, s, func(w *skua.Worker) {
+			w.Spawn(func(*skua.Worker) {
+				f = skua.Async(t.Context(), s, func(*skua.Worker) (int, error) { return 0, testkit.ErrBoom })
+			})
+		})
+		assert.ErrorIs(t, testkit.ErrOf(f), testkit.ErrBoom)
+	})
+}
+
 func TestCancelDropsAnUnstartedFutureAtOnce(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{1}, map[string][]skua.Option{"plain": nil, "Low": {low}, "pinned": {skua.OnWorker(0)}},
 		func(t *testing.T, s *skua.Scheduler, opts []skua.Option) {

@@ -189,6 +189,25 @@ func TestRecoveredPanicLendsItsStackToNoLaterOne(t *testing.T) {
 	})
 }
 
+func TestRecoveredPanicLendsItsStackToNoLaterTask(t *testing.T) {
+	testkit.Bubble(t, func(t *testing.T) {
+		s, panics := testkit.NewRecording(t, 1)
+		gate := testkit.Hold(t, s, 1)
+		require.NoError(t, s.Submit(func(w *skua.Worker) {
+			// The second half runs on another goroutine, and keeps the slot until the first wants it back.
+			assert.Panics(t, func() {
+				w.Both(func(w *skua.Worker) { w.Block(func() { time.Sleep(time.Second) }) }, func(*skua.Worker) {
+					time.Sleep(time.Minute)
+					panic(explosion)
+				})
+			})
+		}))
+		require.NoError(t, s.Submit(explode))
+		gate.Open()
+		assertExploded(t, s.Wait(t.Context()), panics)
+	})
+}
+
 func TestGoexitInAStolenHalfEndsTheCallerOfJoin(t *testing.T) {
 	testkit.Bubble(t, func(t *testing.T) {
 		s, panics := testkit.NewRecording(t, 2)

@@ -94,6 +94,30 @@ func TestSurplusSlotsRetireAtTheirNextTaskAndPassOnTheirDeques(t *testing.T) {
 	})
 }
 
+func TestSurplusSlotRetiresInTheMiddleOfARunOfTasks(t *testing.T) {
+	queuers := map[string]func(*skua.Worker, skua.Task){
+		"Submit": func(w *skua.Worker, task skua.Task) { assert.NoError(t, w.Scheduler().Submit(task)) },
+		"Spawn":  (*skua.Worker).Spawn,
+	}
+	testkit.EachOn(t, testkit.Sizes{1}, queuers, func(t *testing.T, s *skua.Scheduler, queue func(*skua.Worker, skua.Task)) {
+		gate := testkit.Hold(t, s, 1)
+		require.NoError(t, s.Resize(2))
+		var slots testkit.Log[int]
+		require.NoError(t, s.Submit(func(w *skua.Worker) {
+			for range 3 {
+				queue(w, func(w *skua.Worker) {
+					slots.Add(w.ID())
+					assert.NoError(t, s.Resize(1))
+				})
+			}
+		}))
+		synctest.Wait()
+		gate.Open()
+		require.NoError(t, s.Wait(t.Context()))
+		assert.Equal(t, []int{1, 0, 0}, slots.All())
+	})
+}
+
 func TestSurplusSlotRetiresAtAWait(t *testing.T) {
 	testkit.On(t, testkit.Sizes{4}, func(t *testing.T, s *skua.Scheduler) {
 		f, gate := gatedFuture(t, s, nil)

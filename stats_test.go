@@ -37,6 +37,17 @@ func TestStatsCountErrorsAndPanicsAsFailed(t *testing.T) {
 	})
 }
 
+func TestFailureInABacklogCountsOnce(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
+		gate := testkit.Hold(t, s, 1)
+		for i := range 6 {
+			require.NoError(t, s.Submit(func(w *skua.Worker) { w.Fail(testkit.BoomIf(i%2 == 0)) }))
+		}
+		gate.Open()
+		assert.Equal(t, skua.Stats{Workers: 1, Submitted: 7, Completed: 4, Failed: 3}, testkit.Settled(s))
+	})
+}
+
 func TestRunOrLoopCountsAsOneTaskWhateverItForks(t *testing.T) {
 	entries := testkit.FailFast().Except("Group", "Spawn")
 	testkit.EachOn(t, testkit.Sizes{1, 4}, entries, func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
