@@ -100,6 +100,28 @@ func TestIdleSchedulerKeepsNothingOfFinishedWork(t *testing.T) {
 	})
 }
 
+func TestIdleSchedulerKeepsNoFutureThatATaskAwaited(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
+		var tr tracker
+		testkit.InTask(t, s, func(*skua.Worker) {
+			_, err := skua.Async(t.Context(), s, testkit.Returning(tr.payload())).Get(t.Context())
+			assert.NoError(t, err)
+		})
+		tr.assertCollected(t)
+	})
+}
+
+func TestIdleSchedulerKeepsNoFutureThatSpawnedInsideBlock(t *testing.T) {
+	testkit.On(t, testkit.Sizes{4}, func(t *testing.T, s *skua.Scheduler) {
+		var tr tracker
+		require.NoError(t, testkit.ErrOf(skua.Async(t.Context(), s, func(w *skua.Worker) (*payload, error) {
+			w.Block(func() { w.Spawn(testkit.Nothing) })
+			return tr.payload(), nil
+		})))
+		tr.assertCollected(t)
+	})
+}
+
 type payloadError struct{ held *payload }
 
 func (e payloadError) Error() string { return fmt.Sprint("failed with ", e.held) }
