@@ -433,6 +433,17 @@ func TestExploreAbortCancels(t *testing.T) {
 			_, err := f.Get(st.ctx)
 			must.ErrorIs(err, ErrClosed)
 		}},
+		{"a_task_whose_slot_has_the_next_at_hand", oneWorker, 2, func(st *stage) {
+			release, next := st.hold(), st.probe()
+			explore.Serially(func() {
+				st.submit(func(w *Worker) { _, _ = awaitEnd(w) })
+				st.submit(next.run)
+				release()
+				explore.Settle()
+			})
+			st.abort()
+			must.False(next.started, "a task started after Abort")
+		}},
 		{"a_dependent_that_is_being_added", oneWorker, 1, func(st *stage) {
 			first, second := st.probe(), st.probe()
 			f := Async(st.ctx, st.Scheduler, first.produce)
@@ -459,6 +470,16 @@ func TestExploreResize(t *testing.T) {
 		{"a_retiring_slot_passes_on_its_wake-up", twoWorkers, 2, func(st *stage) {
 			p := st.probe()
 			race(func() { st.resize(1) }, func() { st.submit(p.run) })
+		}},
+		{"no_task_overtakes_one_left_to_a_retiring_searcher", twoWorkers, 2, func(st *stage) {
+			first, second := st.probe(), st.probe()
+			st.run(func(w *Worker) {
+				must.Zero(w.ID())
+				st.submit(st.probe().run) // wakes slot 1
+				st.resize(1)
+				st.submit(first.run)
+			})
+			st.submit(func(w *Worker) { must.True(first.ended, "a task overtook an earlier one"); second.run(w) })
 		}},
 		{"pinning_to_a_retiring_slot", twoWorkers, 2, func(st *stage) {
 			p := st.probe()
