@@ -204,3 +204,19 @@ func TestOverloadIsShed(t *testing.T) {
 		assert.EqualValues(t, shed.Load(), s.Stats().Rejected)
 	})
 }
+
+func TestFuturesThatHaveBeenGotTakeNoRoomOnADeque(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
+		testkit.InTask(t, s, func(w *skua.Worker) {
+			rounds["Run"](t, w, defaultRoom+defaultRoom/2, testkit.Nothing) // the deque now has cells to spare
+			for range defaultRoom {
+				older, newer := skua.Async(t.Context(), s, testkit.Returning(1)), skua.Async(t.Context(), s, testkit.Returning(2))
+				assertValue(t, 1, older)
+				assertValue(t, 2, newer)
+			}
+			g := s.Group(t.Context())
+			assert.NoError(t, g.TryGo(testkit.Succeed))
+			assert.NoError(t, g.Wait())
+		})
+	})
+}
