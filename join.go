@@ -30,7 +30,7 @@ func Join[A, R any](w *Worker, fn func(*Worker, A) R, a, b A) (R, R) {
 		if w != nil && fn != nil && w.skip.Load() {
 			return fn(w, a), fn(w, b)
 		}
-		return fork(w, fn, a, b)
+		return fork(w, fn, fn, a, b)
 	})
 }
 
@@ -39,12 +39,17 @@ func Join[A, R any](w *Worker, fn func(*Worker, A) R, a, b A) (R, R) {
 // that is called only once.
 func inlined[R any](body func() (R, R)) (R, R) { return body() }
 
-// Both is [Join] for two closures.
+// Both is [Join] for two closures. The second, and the variables that it shares, go to the heap.
 func (w *Worker) Both(a, b Task) {
 	if a == nil || b == nil {
 		panic(errNilFunction)
 	}
-	Join(w, callTask, a, b)
+	if w != nil && w.skip.Load() {
+		a(w)
+		b(w)
+		return
+	}
+	fork(w, func(w *Worker, _ Task) struct{} { return callTask(w, a) }, callTask, nil, b)
 }
 
 func callTask(w *Worker, task Task) struct{} {
@@ -71,7 +76,9 @@ const (
 	halfEnded
 )
 
-func fork[A, R any](w *Worker, fn func(*Worker, A) R, a, b A) (ra, rb R) {
+// fork returns first(w, a) and fn(w, b). It only ever calls first, which can therefore stay on the
+// caller's stack.
+func fork[A, R any](w *Worker, first, fn func(*Worker, A) R, a, b A) (ra, rb R) {
 	if fn == nil {
 		panic(errNilFunction)
 	}
@@ -79,13 +86,13 @@ func fork[A, R any](w *Worker, fn func(*Worker, A) R, a, b A) (ra, rb R) {
 		w.check()
 	}
 	if w.blocked {
-		return fn(w, a), fn(w, b)
+		return first(w, a), fn(w, b)
 	}
 	pool, trusted := poolFor[A, R](w), w.grain.trusted
 	f := pool.take(w)
 	f.fn, f.arg = fn, b
 	t := w.offer(&f.half)
-	ra = runFirst(w, t, pool, f, a)
+	ra = runFirst(w, t, pool, f, first, a)
 	if w.takeBack(t, &f.half) {
 		pool.put(f)
 		rb = fn(w, b)
@@ -102,7 +109,7 @@ func fork[A, R any](w *Worker, fn func(*Worker, A) R, a, b A) (ra, rb R) {
 }
 
 // runFirst runs the first half. If that crashes, the second is dropped or waited for.
-func runFirst[A, R any](w *Worker, t ticket, pool *frames[A, R], f *frame[A, R], a A) R {
+func runFirst[A, R any](w *Worker, t ticket, pool *frames[A, R], f *frame[A, R], first func(*Worker, A) R, a A) R {
 	returned := false
 	defer func() {
 		if !returned {
@@ -111,7 +118,7 @@ func runFirst[A, R any](w *Worker, t ticket, pool *frames[A, R], f *frame[A, R],
 			pool.put(f)
 		}
 	}()
-	result := f.fn(w, a)
+	result := first(w, a)
 	returned = true
 	return result
 }

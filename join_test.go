@@ -57,6 +57,18 @@ func TestJoinAllocatesNothing(t *testing.T) {
 	}
 }
 
+func TestBothLeavesItsFirstClosureOnTheStack(t *testing.T) {
+	testkit.InTask(t, testkit.New(t, skua.Config{Workers: 1}), func(w *skua.Worker) {
+		assert.Zero(t, testing.AllocsPerRun(300, func() {
+			ran := false
+			w.Both(func(*skua.Worker) { ran = true }, testkit.Nothing)
+			if !ran {
+				t.Error("the first closure did not run")
+			}
+		}))
+	})
+}
+
 func TestJoinGoesDeep(t *testing.T) {
 	const depth = 20_000
 	var count func(w *skua.Worker, n int) int
