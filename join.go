@@ -25,19 +25,22 @@ import (
 //
 // Join allocates nothing if fn is a top-level function and the arguments point to no local
 // variable, so put shared state in A rather than in a closure. It needs no cut-off.
-func Join[A, R any](w *Worker, fn func(*Worker, A) R, a, b A) (R, R) {
-	return inlined(func() (R, R) {
+func Join[A, R any](w *Worker, fn func(*Worker, A) R, a, b A) (ra, rb R) {
+	inlined(func() {
 		if w != nil && fn != nil && w.skip.Load() {
-			return fn(w, a), fn(w, b)
+			ra = fn(w, a)
+			rb = fn(w, b)
+		} else {
+			ra, rb = fork(w, fn, fn, a, b)
 		}
-		return fork(w, fn, fn, a, b)
 	})
+	return
 }
 
 // inlined lets Join be compiled into its caller, which three calls would be too costly for. The
 // compiler charges little for a closure or a call of a parameter, and afterwards inlines a closure
-// that is called only once.
-func inlined[R any](body func() (R, R)) (R, R) { return body() }
+// that is called only once. Results are assigned, since each return would copy a large one.
+func inlined(body func()) { body() }
 
 // Both is [Join] for two closures. The second, and the variables that it shares, go to the heap.
 func (w *Worker) Both(a, b Task) {
