@@ -93,11 +93,8 @@ func (c *crew) Attend() func()           { return c.scope.s.attend() }
 func (c *crew) InTask() bool             { return c.opener != nil }
 
 func (c *crew) Suspend(fn func()) {
-	var first work
-	if sc := c.scope; c.opener.slotIn(sc.s) != nil {
-		first = sc.stake(c.opener, directed)
-		defer sc.withdraw(directed)
-	}
+	staked, first := c.scope.stake(c.opener, directed)
+	defer c.scope.withdraw(staked)
 	c.opener.stepAside(true, first, fn)
 }
 

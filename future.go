@@ -170,36 +170,27 @@ func (p *promise) wait(ctx context.Context) error {
 	if ctx.Err() != nil {
 		return p.giveUp(ctx)
 	}
+	claim := int64(directed)
+	if p.plain {
+		claim = guarded
+	}
 	// The steps of await are spelled out, since each frame that a goroutine returns through after
 	// a switch costs a mispredicted branch: a tenth of the time of a quick future.
 	done, woken := ctx.Done(), true
-	claim, first := p.borrowSlot(caller)
+	staked, first := p.stake(caller, claim)
 	p.observe()
 	if wt := p.s.beginWait(caller, &p.waiters, &p.mu, p.over, first); wt != nil {
-		if claim == guarded && done != nil {
+		if staked == guarded && done != nil {
 			wt.lentTo = p
 		}
 		woken = wt.sleep(&p.waiters, &p.mu, done)
 		p.s.endWait(wt)
 	}
-	if claim != 0 {
-		p.withdraw(claim)
-	}
+	p.withdraw(staked)
 	if !woken {
 		return p.giveUp(ctx)
 	}
 	return nil
-}
-
-// borrowSlot stakes the claim of a waiter that has a slot, and returns it with the first loan.
-func (p *promise) borrowSlot(caller *Worker) (claim int64, first work) {
-	switch {
-	case caller.slotIn(p.s) == nil:
-		return 0, first
-	case p.plain:
-		return guarded, p.stake(caller, guarded)
-	}
-	return directed, p.stake(caller, directed)
 }
 
 // giveUp ends a wait whose context has ended. It returns nil if p has settled all the same.

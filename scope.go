@@ -149,11 +149,8 @@ func (sc *scope) over() bool {
 // await waits until a scope that is no future's is over. A task's slot goes to sc's work on the
 // terms of claim, which is directed or guarded.
 func (sc *scope) await(caller *Worker, claim int64) {
-	var first work
-	if caller.slotIn(sc.s) != nil {
-		first = sc.stake(caller, claim)
-		defer sc.withdraw(claim)
-	}
+	staked, first := sc.stake(caller, claim)
+	defer sc.withdraw(staked)
 	sc.s.await(caller, &sc.waiters, &sc.mu, sc.over, nil, first)
 }
 

@@ -59,10 +59,14 @@ func (w *Worker) claimOwed() (wk work) {
 	return wk
 }
 
-// stake adds a waiter's claim, until withdraw, and returns its first loan.
-func (sc *scope) stake(w *Worker, claim int64) work {
+// stake adds a waiter's claim if it has a slot to lend, and returns what it added, for withdraw,
+// and its first loan. w may be nil.
+func (sc *scope) stake(w *Worker, claim int64) (staked int64, first work) {
+	if w.slotIn(sc.s) == nil {
+		return 0, work{}
+	}
 	sc.claims.Add(claim)
-	return sc.firstLoan(w, claim)
+	return claim, sc.firstLoan(w, claim)
 }
 
 // firstLoan claims the job that a waiter's slot should run first.
@@ -82,9 +86,9 @@ func (sc *scope) firstLoan(w *Worker, claim int64) (first work) {
 	return first
 }
 
-// withdraw takes back a waiter's claim.
-func (sc *scope) withdraw(claim int64) {
-	if sc.claims.Add(-claim) == 0 {
+// withdraw takes back what stake added.
+func (sc *scope) withdraw(staked int64) {
+	if staked != 0 && sc.claims.Add(-staked) == 0 {
 		sc.endInterruption()
 	}
 }
