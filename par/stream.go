@@ -149,9 +149,7 @@ func (st *stream[T, R]) add(index int, value T) bool {
 	}
 	st.last, st.unstarted = it, cmp.Or(st.unstarted, it)
 	st.room--
-	if !st.pumpQueued {
-		st.keepPumpQueued()
-	}
+	st.keepPumpQueued()
 	for st.room == 0 && !st.stopped {
 		st.readable.Wait()
 	}
@@ -208,13 +206,7 @@ func (st *stream[T, R]) next(delivered *item[T, R]) (it *item[T, R]) {
 			st.readable.Signal()
 		}
 	}
-	for !st.decided(false) {
-		if st.inTask {
-			st.suspend(false)
-		} else {
-			st.deliverable.Wait()
-		}
-	}
+	st.await(false)
 	if st.first != nil && st.first.ended {
 		it = st.first
 	}
@@ -234,7 +226,15 @@ func (st *stream[T, R]) decided(forSource bool) bool {
 	return st.first.ended || st.first.crashed || st.stopped && st.first == st.unstarted
 }
 
-// suspend has a caller that is a task wait, under mu and without its slot, until it is decided.
+// await has the caller wait, under mu and without its slot, until it is decided.
+func (st *stream[T, R]) await(forSource bool) {
+	if st.inTask {
+		st.suspend(forSource)
+	}
+	st.sleep(forSource)
+}
+
+// suspend is the part of await for a caller that is a task.
 func (st *stream[T, R]) suspend(forSource bool) {
 	// Only a pump that is queued can be lent the slot, so a prompt source gets a moment to queue one.
 	for n := 0; n < sourceYields && st.first == nil && !st.decided(forSource); n++ {
@@ -270,10 +270,7 @@ func (st *stream[T, R]) end(waited bool, err error) {
 		_ = st.crew.Wait() // the caller wants no more, and OnPanic has heard of any panic
 	}
 	st.lock()
-	if st.inTask {
-		st.suspend(true)
-	}
-	st.sleep(true)
+	st.await(true)
 	st.mu.Unlock()
 	st.crew.End(err != nil)
 }
