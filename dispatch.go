@@ -158,11 +158,3 @@ func (s *Scheduler) waitingAbove(r rank) bool {
 	}
 	return r > normalRank && (!q.fresh[normalRank].empty() || !q.resumed[normalRank].empty())
 }
-
-// queuedAhead reports whether a task of rank r would have to wait behind one that has not started.
-func (s *Scheduler) queuedAhead(r rank) bool {
-	if s.ranked.Load() {
-		return s.injector.fresh.above(r + 1)
-	}
-	return !s.injector.fresh[normalRank].empty()
-}

@@ -87,7 +87,7 @@ func (s *Scheduler) runAsGuest(id goid.ID, sc *scope, r *request, fn fallible) e
 // acquireFirstSlot takes an idle slot if no queued task is ahead, and otherwise queues.
 func (w *Worker) acquireFirstSlot(sc *scope, r *request) error {
 	s := w.s
-	if len(r.deps) == 0 && !s.queuedAhead(r.rank) {
+	if len(r.deps) == 0 && !s.injector.fresh.above(r.rank+1) {
 		var want *slot
 		if r.pinned {
 			want = s.allSlots()[r.pin]
