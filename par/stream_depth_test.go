@@ -67,17 +67,12 @@ func TestStreamInATaskGoesBeforeUnstartedTasks(t *testing.T) {
 
 func TestLongStreamPilesUpNoSuspendedPumps(t *testing.T) {
 	testkit.On(t, testkit.Sizes{2, 8}, func(t *testing.T, s *skua.Scheduler) {
-		numbers := func(yield func(int, error) bool) {
-			for i := 0; i < 30_000 && yield(i, nil); i++ {
-				continue
-			}
-		}
 		slow := func(_ *skua.Worker, i int) (int, error) {
 			time.Sleep(time.Millisecond)
 			return i, nil
 		}
 		peak := 0
-		for _, err := range par.Stream(t.Context(), s, numbers, slow) {
+		for _, err := range par.Stream(t.Context(), s, testkit.Count(30_000), slow) {
 			require.NoError(t, err)
 			peak = max(peak, s.Stats().Suspended)
 		}
