@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skua/skua"
-	"github.com/skua/skua/internal/workload"
+	"github.com/skua/skua/internal/testbed/workload"
 )
 
 // Each item is an empty task in a group with a limit of 4.

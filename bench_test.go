@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/skua/skua"
-	"github.com/skua/skua/internal/workload"
+	"github.com/skua/skua/internal/testbed/workload"
 )
 
 func BenchmarkFib(b *testing.B) {

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skua/skua"
-	"github.com/skua/skua/internal/testkit"
+	"github.com/skua/skua/internal/testbed/testkit"
 )
 
 // blockingFor returns a body that sleeps for d inside Block.

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skua/skua"
-	"github.com/skua/skua/internal/explore"
 	"github.com/skua/skua/internal/syncx"
+	"github.com/skua/skua/internal/testbed/explore"
 	"github.com/skua/skua/par"
 )
 

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/skua/skua/internal/explore"
 	"github.com/skua/skua/internal/syncx"
+	"github.com/skua/skua/internal/testbed/explore"
 )
 
 // playDeque has an owner follow a script against thieves, and checks that each

@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/skua/skua/internal/explore"
 	"github.com/skua/skua/internal/syncx"
+	"github.com/skua/skua/internal/testbed/explore"
 )
 
 var (

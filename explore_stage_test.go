@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/skua/skua/internal/explore"
 	"github.com/skua/skua/internal/syncx"
+	"github.com/skua/skua/internal/testbed/explore"
 )
 
 // must fails the explorer's run, from any of its threads.

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/skua/skua"
-	"github.com/skua/skua/internal/testkit"
+	"github.com/skua/skua/internal/testbed/testkit"
 )
 
 // Patterns for the words by which an error may name its cause.

@@ -12,7 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skua/skua"
-	"github.com/skua/skua/internal/testkit"
+	"github.com/skua/skua/internal/testbed/testkit"
 )
 
 // assertNests runs m inner items under each of n outer ones, without passing the Worker on.

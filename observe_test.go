@@ -17,7 +17,7 @@ import (
 	traceread "golang.org/x/exp/trace"
 
 	"github.com/skua/skua"
-	"github.com/skua/skua/internal/testkit"
+	"github.com/skua/skua/internal/testbed/testkit"
 	"github.com/skua/skua/par"
 )
 

@@ -13,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skua/skua"
-	"github.com/skua/skua/internal/testkit"
-	"github.com/skua/skua/internal/workload"
+	"github.com/skua/skua/internal/testbed/testkit"
+	"github.com/skua/skua/internal/testbed/workload"
 )
 
 // A flood keeps slots busy until the task that it might starve has run.

@@ -14,7 +14,7 @@ import (
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgsvg"
 
-	"github.com/skua/skua/internal/workload"
+	"github.com/skua/skua/internal/testbed/workload"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skua/skua/internal/workload"
+	"github.com/skua/skua/internal/testbed/workload"
 )
 
 // A peer that is slow to run and far behind gets fewer pairs: more would take

@@ -29,7 +29,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skua/skua/internal/workload"
+	"github.com/skua/skua/internal/testbed/workload"
 )
 
 const (

@@ -12,7 +12,7 @@ import (
 	"github.com/sourcegraph/conc/stream"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/skua/skua/internal/workload"
+	"github.com/skua/skua/internal/testbed/workload"
 	"github.com/skua/skua/par"
 )
 

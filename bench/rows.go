@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/skua/skua/internal/sortinput"
-	"github.com/skua/skua/internal/workload"
+	"github.com/skua/skua/internal/testbed/sortinput"
+	"github.com/skua/skua/internal/testbed/workload"
 	"github.com/skua/skua/par"
 )
 

@@ -2,7 +2,7 @@ package main
 
 import (
 	"github.com/skua/skua"
-	"github.com/skua/skua/internal/workload"
+	"github.com/skua/skua/internal/testbed/workload"
 )
 
 // untunedRows show whether skua's speed carries over to work that it was not

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/exp/constraints"
 
 	"github.com/skua/skua"
-	"github.com/skua/skua/internal/testkit"
+	"github.com/skua/skua/internal/testbed/testkit"
 	"github.com/skua/skua/par"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/skua/skua/internal/sortinput"
+	"github.com/skua/skua/internal/testbed/sortinput"
 	"github.com/skua/skua/par"
 )
 

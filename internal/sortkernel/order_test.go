@@ -9,8 +9,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/skua/skua/internal/sortinput"
 	"github.com/skua/skua/internal/sortkernel"
+	"github.com/skua/skua/internal/testbed/sortinput"
 )
 
 func TestOrders(t *testing.T) {

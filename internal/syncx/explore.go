@@ -6,7 +6,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/skua/skua/internal/explore"
+	"github.com/skua/skua/internal/testbed/explore"
 )
 
 // Exploring reports whether the explorer is compiled in.

@@ -2,7 +2,7 @@
 
 package syncx
 
-import "github.com/skua/skua/internal/explore"
+import "github.com/skua/skua/internal/testbed/explore"
 
 type (
 	// Bool is the counterpart of atomic.Bool.

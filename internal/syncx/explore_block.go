@@ -5,7 +5,7 @@ package syncx
 import (
 	"sync"
 
-	"github.com/skua/skua/internal/explore"
+	"github.com/skua/skua/internal/testbed/explore"
 )
 
 // A Mutex is the counterpart of [sync.Mutex]. Any waiter may get it next.

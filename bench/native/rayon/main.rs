@@ -1,4 +1,4 @@
-//! The workloads of internal/workload on Rayon. native.go gives the protocol.
+//! The workloads of internal/testbed/workload on Rayon. native.go gives the protocol.
 
 mod untuned;
 mod uts;

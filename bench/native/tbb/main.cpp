@@ -1,4 +1,4 @@
-// The workloads of internal/workload on oneTBB. native.go gives the protocol.
+// The workloads of internal/testbed/workload on oneTBB. native.go gives the protocol.
 
 // The one-call SHA1 looks its algorithm up each time, which costs more than the hash.
 #define OPENSSL_SUPPRESS_DEPRECATED

@@ -10,8 +10,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/skua/skua/internal/explore"
-	"github.com/skua/skua/internal/randprog"
+	"github.com/skua/skua/internal/testbed/explore"
+	"github.com/skua/skua/internal/testbed/randprog"
 )
 
 var (

@@ -6,7 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/skua/skua/internal/sortinput"
+	"github.com/skua/skua/internal/testbed/sortinput"
 )
 
 func TestPatternsHaveTheirShape(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/skua/skua"
-	"github.com/skua/skua/internal/simplepool"
+	"github.com/skua/skua/internal/testbed/simplepool"
 )
 
 // The names of the forms that this package provides.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/skua/skua/internal/randprog"
+	"github.com/skua/skua/internal/testbed/randprog"
 )
 
 var (
@@ -40,7 +40,7 @@ func TestRandomPrograms(t *testing.T) {
 // that is stuck or left behind shows at once. Even seeds get the real clock,
 // which Join needs to see fine grain.
 func runProgram(t *testing.T, seed uint64) {
-	replay := fmt.Sprintf("replay: go test ./internal/randprog -randprog.seed=%d -randprog.repeat", seed)
+	replay := fmt.Sprintf("replay: go test ./internal/testbed/randprog -randprog.seed=%d -randprog.repeat", seed)
 	watchdog := time.AfterFunc(hangAfter, func() {
 		debug.SetTraceback("all")
 		panic("a program hangs; " + replay)

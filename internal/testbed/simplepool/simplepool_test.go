@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
-	"github.com/skua/skua/internal/simplepool"
+	"github.com/skua/skua/internal/testbed/simplepool"
 )
 
 func TestOrderSurvivesGrowthOfAWrappedRing(t *testing.T) {

@@ -15,8 +15,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/skua/skua/internal/explore"
 	"github.com/skua/skua/internal/syncx"
+	"github.com/skua/skua/internal/testbed/explore"
 )
 
 // together runs each function on a thread of its own until none can go on.
