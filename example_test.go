@@ -6,12 +6,15 @@ import (
 	"expvar"
 	"fmt"
 	"log"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/skua/skua"
+	"github.com/skua/skua/par"
 )
 
 // mustNew keeps the examples short. New fails only on a bad Config.
@@ -277,4 +280,396 @@ func ExampleNoWait() {
 	err := s.Run(context.Background(), func(*skua.Worker) error { return nil }, skua.NoWait())
 	fmt.Println("shed:", errors.Is(err, skua.ErrQueueFull))
 	// Output: shed: true
+}
+
+// fibonacci is a top-level function, so its Joins allocate nothing.
+func fibonacci(w *skua.Worker, n int) int {
+	if n < 2 {
+		return n
+	}
+	a, b := skua.Join(w, fibonacci, n-1, n-2)
+	return a + b
+}
+
+func ExampleJoin() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	err := s.Run(context.Background(), func(w *skua.Worker) error {
+		a, b := skua.Join(w, fibonacci, 20, 25)
+		fmt.Println(a, b)
+		return nil
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output: 6765 75025
+}
+
+func ExampleWorker_Both() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	names, sizes := []string{"tern", "auk", "skua"}, []int{35, 20, 55}
+	err := s.Run(context.Background(), func(w *skua.Worker) error {
+		w.Both(
+			func(*skua.Worker) { slices.Sort(names) },
+			func(*skua.Worker) { slices.Sort(sizes) },
+		)
+		return nil
+	})
+	fmt.Println(names, sizes, err)
+	// Output: [auk skua tern] [20 35 55] <nil>
+}
+
+// Spawn suits work that finds more work and has no result to pass back.
+func ExampleWorker_Spawn() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	folders := map[string][]string{"/": {"/src", "/docs"}, "/src": {"/src/cmd", "/src/lib"}}
+	var visited atomic.Int32
+	var visit func(w *skua.Worker, folder string)
+	visit = func(w *skua.Worker, folder string) {
+		visited.Add(1)
+		for _, child := range folders[folder] {
+			w.Spawn(func(w *skua.Worker) { visit(w, child) })
+		}
+	}
+
+	err := s.Run(context.Background(), func(w *skua.Worker) error {
+		visit(w, "/")
+		return nil
+	})
+	fmt.Println(visited.Load(), err)
+	// Output: 5 <nil>
+}
+
+// Fail carries an error out of a spawned task or a half, which return none.
+func ExampleWorker_Fail() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	err := s.Run(context.Background(), func(w *skua.Worker) error {
+		for _, input := range []string{"1", "two", "3"} {
+			w.Spawn(func(w *skua.Worker) {
+				if _, err := strconv.Atoi(input); err != nil {
+					w.Fail(err)
+				}
+			})
+		}
+		return nil
+	})
+	fmt.Println(err)
+	// Output: strconv.Atoi: parsing "two": invalid syntax
+}
+
+// Without Block this would deadlock: the receiver would keep the only slot.
+func ExampleWorker_Block() {
+	s := mustNew(skua.Config{Workers: 1})
+	defer mustClose(s)
+
+	err := s.Run(context.Background(), func(w *skua.Worker) error {
+		replies := make(chan string, 1)
+		w.Spawn(func(*skua.Worker) { replies <- "pong" })
+		w.Block(func() { fmt.Println(<-replies) })
+		return nil
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output: pong
+}
+
+func ExampleWorker_Yield() {
+	s := mustNew(skua.Config{Workers: 1})
+	defer mustClose(s)
+
+	err := s.Run(context.Background(), func(w *skua.Worker) error {
+		// In a service, this would come from a request handler.
+		err := w.Scheduler().Submit(func(*skua.Worker) { fmt.Println("urgent request") }, skua.WithPriority(skua.High))
+		for page := range 2 {
+			fmt.Println("indexed page", page)
+			w.Yield()
+		}
+		return err
+	}, skua.WithPriority(skua.Low))
+	if err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// indexed page 0
+	// urgent request
+	// indexed page 1
+}
+
+func ExampleWorker_Context() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	err := s.Run(ctx, func(w *skua.Worker) error {
+		for step := 0; w.Context().Err() == nil; step++ {
+			fmt.Println("step", step)
+			if step == 1 {
+				cancel()
+			}
+		}
+		return w.Context().Err()
+	})
+	fmt.Println(errors.Is(err, context.Canceled))
+	// Output:
+	// step 0
+	// step 1
+	// true
+}
+
+func ExampleLocal() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	lines := []string{"to be or", "not to be", "to do"}
+	counts := skua.NewLocal(func() map[string]int { return map[string]int{} })
+	err := par.For(context.Background(), s, 0, len(lines), func(w *skua.Worker, i int) error {
+		mine := *counts.Get(w) // No other task has this map, so it needs no lock.
+		for word := range strings.FieldsSeq(lines[i]) {
+			mine[word]++
+		}
+		return nil
+	})
+
+	total := map[string]int{}
+	for part := range counts.All() {
+		for word, n := range *part {
+			total[word] += n
+		}
+	}
+	fmt.Println(total, err)
+	// Output: map[be:2 do:1 not:1 or:1 to:3] <nil>
+}
+
+// The first error cancels the rest of the group, and is what Wait returns.
+func ExampleGroup() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	g := s.Group(context.Background())
+	g.Go(func(w *skua.Worker) error {
+		ctx := w.Context()
+		w.Block(func() { <-ctx.Done() }) // Stands for a slow request.
+		return ctx.Err()
+	})
+	g.Go(func(*skua.Worker) error { return errors.New("no such user") })
+	fmt.Println(g.Wait())
+	// Output: no such user
+}
+
+// A task may wait for other tasks, even on one worker.
+func ExampleGroup_nested() {
+	s := mustNew(skua.Config{Workers: 1})
+	defer mustClose(s)
+
+	var photos atomic.Int32
+	albums := s.Group(context.Background())
+	for range 3 {
+		albums.Go(func(w *skua.Worker) error {
+			album := s.Group(w.Context())
+			for range 4 {
+				album.Go(func(*skua.Worker) error {
+					photos.Add(1)
+					return nil
+				})
+			}
+			return album.Wait()
+		})
+	}
+	err := albums.Wait()
+	fmt.Println(photos.Load(), err)
+	// Output: 12 <nil>
+}
+
+// To collect every error, keep each one and return nil, so that none cancels the rest.
+func ExampleGroup_everyError() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	inputs := []string{"1", "two", "3", "four"}
+	errs := make([]error, len(inputs))
+	g := s.Group(context.Background())
+	for i, input := range inputs {
+		g.Go(func(*skua.Worker) error {
+			_, errs[i] = strconv.Atoi(input)
+			return nil
+		})
+	}
+	cutShort := g.Wait() // Still reports a panic or a cancellation.
+	fmt.Println(errors.Join(append(errs, cutShort)...))
+	// Output:
+	// strconv.Atoi: parsing "two": invalid syntax
+	// strconv.Atoi: parsing "four": invalid syntax
+}
+
+func ExampleGroup_SetLimit() {
+	s := mustNew(skua.Config{Workers: 8})
+	defer mustClose(s)
+
+	g := s.Group(context.Background())
+	g.SetLimit(1) // The database allows one migration at a time.
+	for version := range 3 {
+		g.Go(func(*skua.Worker) error {
+			fmt.Println("migration", version)
+			return nil
+		})
+	}
+	fmt.Println(g.Wait())
+	// Output:
+	// migration 0
+	// migration 1
+	// migration 2
+	// <nil>
+}
+
+func ExampleGroup_TryGo() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	finish := make(chan struct{})
+	refresh := func(w *skua.Worker) error {
+		w.Block(func() { <-finish })
+		return nil
+	}
+	g := s.Group(context.Background())
+	g.SetLimit(1)
+	for range 2 {
+		fmt.Println("busy:", errors.Is(g.TryGo(refresh), skua.ErrQueueFull))
+	}
+	close(finish)
+	fmt.Println(g.Wait())
+	// Output:
+	// busy: false
+	// busy: true
+	// <nil>
+}
+
+func ExampleAsync() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	ctx := context.Background()
+	port := skua.Async(ctx, s, func(*skua.Worker) (int, error) { return strconv.Atoi("8080") })
+	fmt.Println(port.Get(ctx))
+	// Output: 8080 <nil>
+}
+
+// A cache of futures does each job once, however many callers ask at a time.
+func ExampleAsync_memoize() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	var (
+		mu      sync.Mutex
+		cache   = map[string]*skua.Future[string]{}
+		renders atomic.Int32
+	)
+	render := func(w *skua.Worker, page string) (string, error) {
+		mu.Lock()
+		f, ok := cache[page]
+		if !ok {
+			// The job is shared, so it must not end with its first caller's context.
+			// From a task, an Async without options never waits, so it is safe under the lock.
+			f = skua.Async(context.WithoutCancel(w.Context()), s, func(*skua.Worker) (string, error) {
+				renders.Add(1)
+				return "<h1>" + page + "</h1>", nil
+			})
+			cache[page] = f
+		}
+		mu.Unlock() // Before Get: the job may be another task's.
+		return f.Get(w.Context())
+	}
+
+	pages, err := par.Map(context.Background(), s, []string{"home", "help", "home", "home"}, render)
+	fmt.Println(pages, err)
+	fmt.Println(renders.Load(), "renders")
+	// Output:
+	// [<h1>home</h1> <h1>help</h1> <h1>home</h1> <h1>home</h1>] <nil>
+	// 2 renders
+}
+
+func ExampleThen() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	ctx := context.Background()
+	text := skua.Async(ctx, s, func(*skua.Worker) (string, error) { return "90m", nil })
+	timeout := skua.Then(text, func(_ *skua.Worker, text string) (time.Duration, error) {
+		return time.ParseDuration(text)
+	})
+	fmt.Println(timeout.Get(ctx))
+	// Output: 1h30m0s <nil>
+}
+
+func ExampleFuture_Done() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	ctx := context.Background()
+	answer := skua.Async(ctx, s, func(*skua.Worker) (int, error) { return 6 * 7, nil })
+	select { // A task would do this inside Block.
+	case <-answer.Done():
+		fmt.Println(answer.Get(ctx))
+	case <-time.After(time.Minute):
+		fmt.Println("still working")
+	}
+	// Output: 42 <nil>
+}
+
+func ExampleFuture_Cancel() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	ctx := context.Background()
+	search := skua.Async(ctx, s, func(w *skua.Worker) (string, error) {
+		<-w.Context().Done() // Stands for a long search that checks its context.
+		return "", w.Context().Err()
+	})
+	search.Cancel()
+	_, err := search.Get(ctx)
+	fmt.Println(errors.Is(err, context.Canceled))
+	// Output: true
+}
+
+// In a build graph, each target starts once its inputs are built, and a failure
+// skips only the targets that need it.
+func ExampleDependsOn() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	ctx := context.Background()
+	build := func(name string, inputs ...*skua.Future[string]) *skua.Future[string] {
+		return skua.Async(ctx, s, func(w *skua.Worker) (string, error) {
+			if name == "broken.o" {
+				return "", errors.New("broken.c: syntax error")
+			}
+			var parts []string
+			for _, input := range inputs {
+				part, err := input.Get(w.Context()) // Does not wait: the input is built.
+				if err != nil {
+					return "", err
+				}
+				parts = append(parts, part)
+			}
+			return name + "(" + strings.Join(parts, " ") + ")", nil
+		}, skua.DependsOn(inputs...))
+	}
+	lib := build("lib.a", build("list.o"), build("map.o"))
+	app := build("app", build("main.o"), lib)
+	tool := build("tool", build("broken.o"), lib)
+
+	fmt.Println(app.Get(ctx))
+	_, err := tool.Get(ctx)
+	fmt.Println(err)
+	// Output:
+	// app(main.o() lib.a(list.o() map.o())) <nil>
+	// broken.c: syntax error
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -27,7 +26,7 @@ func TestZeroConfigHasOneWorkerPerProcessor(t *testing.T) {
 
 // A bubble fails if a goroutine outlives it, so this also shows that each ending ends them all.
 func TestUnusedSchedulerEnds(t *testing.T) {
-	testkit.EachOn(t, testkit.Sizes{1, 8}, endings, func(t *testing.T, s *skua.Scheduler, end ending) {
+	testkit.EachOn(t, testkit.Sizes{1, 8}, testkit.Endings(), func(t *testing.T, s *skua.Scheduler, end testkit.Ending) {
 		require.NoError(t, s.Wait(t.Context()))
 		require.NoError(t, end(s, t.Context()))
 		assert.Zero(t, testkit.Goroutines())
@@ -52,17 +51,9 @@ func TestSubmitThenCloseAtOnceRunsEveryTask(t *testing.T) {
 func TestEveryItemRunsExactlyOnce(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{1, 2, 8}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
 		runs := make(testkit.Tally, testkit.Scaled(2000))
-		require.NoError(t, enter(t.Context(), s, len(runs), hitting(runs, 0)))
+		require.NoError(t, enter(t.Context(), s, len(runs), testkit.Hitting(runs, 0)))
 		runs.AssertOnce(t)
 	})
-}
-
-// hitting returns a body that counts item i as offset+i.
-func hitting(runs testkit.Tally, offset int) testkit.Body {
-	return func(_ *skua.Worker, i int) error {
-		runs.Hit(offset + i)
-		return nil
-	}
 }
 
 func TestStartersReportTheOutcomeOfTheirTask(t *testing.T) {
@@ -100,29 +91,15 @@ func TestWaitCoversSpawnsAndIsReusable(t *testing.T) {
 
 func TestWaitGivesUpWithItsContextAndCancelsNothing(t *testing.T) {
 	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
-		require.NoError(t, s.Submit(outlasting(t, time.Minute)))
-		assert.ErrorIs(t, s.Wait(expiring(t, time.Second)), context.DeadlineExceeded)
+		require.NoError(t, s.Submit(testkit.Outlasting(t, time.Minute)))
+		assert.ErrorIs(t, s.Wait(testkit.Expiring(t, time.Second)), context.DeadlineExceeded)
 		assert.Equal(t, time.Minute-time.Second, testkit.Elapsed(func() { assert.NoError(t, s.Wait(t.Context())) }))
 	})
 }
 
-// outlasting returns a task that sleeps for d and must not have been cancelled by then.
-func outlasting(t *testing.T, d time.Duration) skua.Task {
-	return func(w *skua.Worker) {
-		time.Sleep(d)
-		assert.NoError(t, w.Context().Err())
-	}
-}
-
-func expiring(t *testing.T, d time.Duration) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), d)
-	t.Cleanup(cancel)
-	return ctx
-}
-
 func TestEachWaitReturnsWithItsOwnTaskDone(t *testing.T) {
 	testkit.On(t, testkit.Sizes{4}, func(t *testing.T, s *skua.Scheduler) {
-		together(4, func(int) {
+		testkit.Together(4, func(int) {
 			done := 0
 			for round := range testkit.Scaled(10_000) {
 				err := errors.Join(s.Submit(func(*skua.Worker) { done++ }), s.Wait(t.Context()))
@@ -135,39 +112,11 @@ func TestEachWaitReturnsWithItsOwnTaskDone(t *testing.T) {
 	})
 }
 
-// together calls fn on n goroutines and waits for them.
-func together(n int, fn func(i int)) {
-	var running sync.WaitGroup
-	for i := range n {
-		running.Go(func() { fn(i) })
-	}
-	running.Wait()
-}
-
-// An ending is one of the three ways to end a scheduler.
-type ending func(*skua.Scheduler, context.Context) error
-
-var (
-	closeScheduler ending = func(s *skua.Scheduler, _ context.Context) error { return s.Close() }
-
-	endings = map[string]ending{
-		"Shutdown": (*skua.Scheduler).Shutdown,
-		"Close":    closeScheduler,
-		"Abort":    (*skua.Scheduler).Abort,
-	}
-	// barriers are the calls that wait for submitted tasks and report on them.
-	barriers = map[string]ending{
-		"Wait":     (*skua.Scheduler).Wait,
-		"Shutdown": (*skua.Scheduler).Shutdown,
-		"Close":    closeScheduler,
-	}
-)
-
 func TestEndingsMayBeRepeatedAndMixed(t *testing.T) {
-	testkit.EachOn(t, testkit.Sizes{2}, endings, func(t *testing.T, s *skua.Scheduler, first ending) {
+	testkit.EachOn(t, testkit.Sizes{2}, testkit.Endings(), func(t *testing.T, s *skua.Scheduler, first testkit.Ending) {
 		testkit.InTask(t, s, testkit.Nothing)
 		require.NoError(t, first(s, t.Context()))
-		for name, again := range endings {
+		for name, again := range testkit.Endings() {
 			assert.NoError(t, again(s, t.Context()), name)
 		}
 		assert.NoError(t, s.Wait(t.Context()))
@@ -176,7 +125,7 @@ func TestEndingsMayBeRepeatedAndMixed(t *testing.T) {
 }
 
 func TestSubmitDuringAnEndingIsRefused(t *testing.T) {
-	testkit.EachOn(t, testkit.Sizes{2}, endings, func(t *testing.T, s *skua.Scheduler, end ending) {
+	testkit.EachOn(t, testkit.Sizes{2}, testkit.Endings(), func(t *testing.T, s *skua.Scheduler, end testkit.Ending) {
 		gate := testkit.Hold(t, s, 1)
 		ended := testkit.Start(func() error { return end(s, t.Context()) })
 		for name, start := range testkit.Starters() {
@@ -193,10 +142,10 @@ func TestSubmitDuringAnEndingIsRefused(t *testing.T) {
 }
 
 func TestEndingWhoseContextEndsGoesOnInTheBackground(t *testing.T) {
-	bounded := map[string]ending{"Shutdown": endings["Shutdown"], "Abort": endings["Abort"]}
-	testkit.EachOn(t, testkit.Sizes{4}, bounded, func(t *testing.T, s *skua.Scheduler, end ending) {
+	bounded := map[string]testkit.Ending{"Shutdown": testkit.Endings()["Shutdown"], "Abort": testkit.Endings()["Abort"]}
+	testkit.EachOn(t, testkit.Sizes{4}, bounded, func(t *testing.T, s *skua.Scheduler, end testkit.Ending) {
 		gate := testkit.Hold(t, s, 1)
-		assert.ErrorIs(t, end(s, expiring(t, time.Second)), context.DeadlineExceeded)
+		assert.ErrorIs(t, end(s, testkit.Expiring(t, time.Second)), context.DeadlineExceeded)
 		assert.ErrorIs(t, s.Submit(testkit.Forbidden(t)), skua.ErrClosed)
 		gate.Open()
 		assert.Zero(t, testkit.Goroutines())
@@ -213,7 +162,7 @@ func TestSubmittersRaceEndings(t *testing.T) {
 		for round := range testkit.Scaled(100) {
 			s := testkit.New(t, skua.Config{Workers: 1 + round%4})
 			var accepted, ran atomic.Uint64
-			raceEndings(t, s, names, round, func() error {
+			testkit.RaceEndings(t, s, names, round, func() error {
 				err := s.Submit(func(*skua.Worker) { ran.Add(1) })
 				if err == nil {
 					accepted.Add(1)
@@ -235,9 +184,9 @@ func TestEveryEntryRacesEndings(t *testing.T) {
 		for round := range testkit.Scaled(40) {
 			s := testkit.New(t, skua.Config{Workers: 1 + round%3, QueueLimit: 4})
 			names := [][]string{{"Close"}, {"Abort"}, {"Shutdown", "Abort"}}[round/3%3]
-			raceEndings(t, s, names, round, func() error {
+			testkit.RaceEndings(t, s, names, round, func() error {
 				runs := make(testkit.Tally, 5)
-				err := enter(t.Context(), s, len(runs), hitting(runs, 0))
+				err := enter(t.Context(), s, len(runs), testkit.Hitting(runs, 0))
 				if err == nil {
 					runs.AssertOnce(t)
 				}
@@ -247,27 +196,5 @@ func TestEveryEntryRacesEndings(t *testing.T) {
 	})
 }
 
-// raceEndings repeats call on 8 goroutines, and begins the named endings once
-// it has been made headStart times. Nothing may fail but with ErrClosed.
-func raceEndings(t *testing.T, s *skua.Scheduler, names []string, headStart int, call func() error) {
-	const submitters, callsEach = 8, 30
-	var calls atomic.Int32
-	begin := testkit.NewGate(t)
-	together(submitters+len(names), func(i int) {
-		var err error
-		if i < len(names) {
-			begin.Wait()
-			err = endings[names[i]](s, t.Context())
-		}
-		for n := 0; i >= len(names) && n < callsEach && err == nil; n++ {
-			if int(calls.Add(1)) > headStart {
-				begin.Open()
-				runtime.Gosched()
-			}
-			err = call()
-		}
-		if err != nil {
-			assert.ErrorIs(t, err, skua.ErrClosed)
-		}
-	})
-}
+// The documentation shows a whole file as an example only if it holds no Test function.
+func TestSynctestExample(t *testing.T) { testPingsGoTwoAtATime(t) }

@@ -1,8 +1,11 @@
 package testkit
 
 import (
+	"context"
 	"maps"
+	"runtime"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -91,4 +94,49 @@ func AssertSlots(t testing.TB, s *skua.Scheduler, n int) {
 	require.NoError(t, s.Submit(func(*skua.Worker) { extra.Open() }))
 	synctest.Wait()
 	assert.False(t, extra.IsOpen(), "more than %d tasks ran at once", n)
+}
+
+// An Ending is one of the three ways to end a scheduler.
+type Ending func(*skua.Scheduler, context.Context) error
+
+// Endings returns Shutdown, Close and Abort by name.
+func Endings() map[string]Ending {
+	return map[string]Ending{
+		"Shutdown": (*skua.Scheduler).Shutdown,
+		"Close":    func(s *skua.Scheduler, _ context.Context) error { return s.Close() },
+		"Abort":    (*skua.Scheduler).Abort,
+	}
+}
+
+// Barriers returns the calls that wait for submitted tasks and report on them.
+func Barriers() map[string]Ending {
+	barriers := Endings()
+	delete(barriers, "Abort")
+	barriers["Wait"] = (*skua.Scheduler).Wait
+	return barriers
+}
+
+// RaceEndings repeats call on 8 goroutines, and begins the named endings once
+// it has been made headStart times. Nothing may fail but with ErrClosed.
+func RaceEndings(t *testing.T, s *skua.Scheduler, names []string, headStart int, call func() error) {
+	const submitters, callsEach = 8, 30
+	var calls atomic.Int32
+	begin := NewGate(t)
+	Together(submitters+len(names), func(i int) {
+		var err error
+		if i < len(names) {
+			begin.Wait()
+			err = Endings()[names[i]](s, t.Context())
+		}
+		for n := 0; i >= len(names) && n < callsEach && err == nil; n++ {
+			if int(calls.Add(1)) > headStart {
+				begin.Open()
+				runtime.Gosched()
+			}
+			err = call()
+		}
+		if err != nil {
+			assert.ErrorIs(t, err, skua.ErrClosed)
+		}
+	})
 }

@@ -1,8 +1,12 @@
 package testkit
 
 import (
+	"context"
+	"sync"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/assert"
 
 	"github.com/skua/skua"
 )
@@ -46,3 +50,35 @@ func ForbiddenFunc(t testing.TB) func(*skua.Worker) error { return Succeeding(Fo
 // Scaled returns a count of repetitions, cut down on slow builds: under the race
 // detector, and where recognising the calling goroutine takes microseconds.
 func Scaled(n int) int { return n / slowdown }
+
+// Hitting returns a body that counts item i as offset+i.
+func Hitting(runs Tally, offset int) Body {
+	return func(_ *skua.Worker, i int) error {
+		runs.Hit(offset + i)
+		return nil
+	}
+}
+
+// Outlasting returns a task that sleeps for d and must not have been cancelled by then.
+func Outlasting(t testing.TB, d time.Duration) skua.Task {
+	return func(w *skua.Worker) {
+		time.Sleep(d)
+		assert.NoError(t, w.Context().Err())
+	}
+}
+
+// Expiring returns a context that ends after d.
+func Expiring(t testing.TB, d time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), d)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// Together calls fn on n goroutines and waits for them.
+func Together(n int, fn func(i int)) {
+	var running sync.WaitGroup
+	for i := range n {
+		running.Go(func() { fn(i) })
+	}
+	running.Wait()
+}

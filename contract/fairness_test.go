@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"context"
@@ -189,7 +189,7 @@ func TestFutureWhoseGetHasGivenUpStarvesNothing(t *testing.T) {
 				assert.NoError(t, s.Submit(func(w *skua.Worker) { f.stop(w); stopped.Open() }))
 				w.Spawn(f.chain(0, (*skua.Worker).Spawn))
 				return 0, nil
-			}).Get(expiring(t, time.Second))
+			}).Get(testkit.Expiring(t, time.Second))
 			assert.ErrorIs(t, err, context.DeadlineExceeded)
 			gaveUp.Open()
 			stopped.Wait() // and so leaves one slot to the flood and its victim

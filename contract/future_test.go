@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"context"
@@ -54,7 +54,7 @@ func TestEveryGetterGetsTheValue(t *testing.T) {
 	testkit.On(t, testkit.Sizes{1, 4}, func(t *testing.T, s *skua.Scheduler) {
 		f, gate := gatedFuture(t, s, nil)
 		time.AfterFunc(time.Second, gate.Open)
-		together(8, func(int) {
+		testkit.Together(8, func(int) {
 			assert.NoError(t, s.Submit(func(*skua.Worker) { assertValue(t, 7, f) }))
 			assertValue(t, 7, f)
 		})
@@ -86,7 +86,7 @@ func TestGetContextBoundsTheWaitOnly(t *testing.T) {
 				return 7, w.Context().Err()
 			})
 			assert.Equal(t, time.Second, testkit.Elapsed(func() {
-				_, err := f.Get(expiring(t, time.Second))
+				_, err := f.Get(testkit.Expiring(t, time.Second))
 				assert.ErrorIs(t, err, context.DeadlineExceeded)
 			}))
 			assertValue(t, 7, f)
@@ -139,7 +139,7 @@ func TestCancelDropsAnUnstartedFutureAtOnce(t *testing.T) {
 func TestDoneClosesWhenTheContextOfAnUnstartedFutureEnds(t *testing.T) {
 	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
 		testkit.Hold(t, s, 1)
-		f := skua.Async(expiring(t, time.Second), s, forbiddenValue(t))
+		f := skua.Async(testkit.Expiring(t, time.Second), s, forbiddenValue(t))
 		assert.Equal(t, time.Second, testkit.Elapsed(func() { <-f.Done() }))
 		assert.ErrorIs(t, testkit.ErrOf(f), context.DeadlineExceeded)
 	})
@@ -167,7 +167,7 @@ func TestSettledFutureKeepsItsValueWhateverIsCancelledLater(t *testing.T) {
 
 func TestCancelRacesTheStartOfAFuture(t *testing.T) {
 	testkit.On(t, testkit.Sizes{1, 3}, func(t *testing.T, s *skua.Scheduler) {
-		together(3, func(int) {
+		testkit.Together(3, func(int) {
 			for round := range testkit.Scaled(1000) {
 				first := skua.Async(t.Context(), s, testkit.Returning(round))
 				second := skua.Then(first, addOne)
@@ -201,7 +201,7 @@ func TestThenRunsUnderTheContextOfItsChainsAsync(t *testing.T) {
 		second := skua.Then(first, addOne)
 		third := skua.Then(second, func(w *skua.Worker, _ int) (int, error) {
 			assert.Equal(t, "request", w.Context().Value(requestKey{}))
-			outlasting(t, time.Minute)(w)
+			testkit.Outlasting(t, time.Minute)(w)
 			return 0, testkit.UntilCanceled(w)
 		})
 		time.AfterFunc(time.Hour, cancel)

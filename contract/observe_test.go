@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"bytes"
@@ -26,7 +26,7 @@ func ownLabels(t *testing.T) string {
 	var profile strings.Builder
 	assert.NoError(t, pprof.Lookup("goroutine").WriteTo(&profile, 1))
 	for record := range strings.SplitSeq(profile.String(), "\n\n") {
-		if strings.Contains(record, "skua_test.ownLabels") {
+		if strings.Contains(record, "contract_test.ownLabels") {
 			_, labels, _ := strings.Cut(record, "# labels: ")
 			labels, _, _ = strings.Cut(labels, "\n")
 			return labels
@@ -96,7 +96,7 @@ func TestCPUProfileLabelsTasksWithTheName(t *testing.T) {
 			start(func(*skua.Worker) { burn(rounds) })
 			pprof.StopCPUProfile()
 			samples = slices.DeleteFunc(testkit.Samples(t, &profile), func(sample testkit.Sample) bool {
-				return !slices.Contains(sample.Stack, "github.com/skua/skua_test.burn")
+				return !slices.Contains(sample.Stack, "github.com/skua/skua/contract_test.burn")
 			})
 		}
 		require.NotEmpty(t, samples, how)

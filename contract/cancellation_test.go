@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"context"
@@ -28,7 +28,7 @@ type requestKey struct{}
 
 func TestWorkSeesTheValuesAndDeadlineOfItsContext(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{4}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
-		ctx := context.WithValue(expiring(t, time.Hour), requestKey{}, "request")
+		ctx := context.WithValue(testkit.Expiring(t, time.Hour), requestKey{}, "request")
 		want, _ := ctx.Deadline()
 		check := func(w *skua.Worker) {
 			got, _ := w.Context().Deadline()
@@ -155,7 +155,7 @@ func TestCancelledWorkGivesItsRoomBack(t *testing.T) {
 	testkit.Each(t, testkit.FailFast(), func(t *testing.T, enter testkit.Entry) {
 		s := testkit.New(t, skua.Config{Workers: 1, QueueLimit: 1})
 		testkit.Hold(t, s, 1)
-		assert.ErrorIs(t, enter.Do(expiring(t, time.Second), s, testkit.Forbidden(t)), context.DeadlineExceeded)
+		assert.ErrorIs(t, enter.Do(testkit.Expiring(t, time.Second), s, testkit.Forbidden(t)), context.DeadlineExceeded)
 		assert.Equal(t, skua.Stats{Workers: 1, Running: 1, Submitted: 2, Canceled: 1}, testkit.Settled(s))
 		assert.NoError(t, s.Submit(testkit.Nothing))
 	})
@@ -200,7 +200,7 @@ func TestErrorInASpawnDropsTheSpawnsBehindIt(t *testing.T) {
 
 func TestErrorIsNotReplacedByALaterCancellation(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{2}, testkit.FailFast(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
-		assert.ErrorIs(t, enter(expiring(t, time.Minute), s, 2, func(_ *skua.Worker, i int) error {
+		assert.ErrorIs(t, enter(testkit.Expiring(t, time.Minute), s, 2, func(_ *skua.Worker, i int) error {
 			time.Sleep([]time.Duration{time.Second, time.Hour}[i])
 			return []error{testkit.ErrBoom, nil}[i]
 		}), testkit.ErrBoom)

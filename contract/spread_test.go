@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"context"
@@ -44,7 +44,7 @@ func gauged(running *testkit.Gauge) testkit.Body {
 func TestLimitHoldsAcrossManyCallersAndResumedWaiters(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{1, 3}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
 		var running testkit.Gauge
-		together(6, func(int) {
+		testkit.Together(6, func(int) {
 			assert.NoError(t, enter(t.Context(), s, 3, func(w *skua.Worker, _ int) error {
 				defer running.Sleep(leafTime)
 				w.Block(func() { time.Sleep(leafTime / 3) })

@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"context"
@@ -36,7 +36,7 @@ func TestGroupStaysOpenBetweenTasksUntilWait(t *testing.T) {
 	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
 		g := s.Group(t.Context())
 		for range 3 {
-			g.Go(testkit.Succeeding(outlasting(t, time.Second)))
+			g.Go(testkit.Succeeding(testkit.Outlasting(t, time.Second)))
 			require.NoError(t, s.Wait(t.Context()))
 			assert.NoError(t, g.Context().Err())
 		}
@@ -52,7 +52,7 @@ func TestEveryWaiterOfAGroupGetsItsError(t *testing.T) {
 			w.Block(func() { time.Sleep(time.Second) })
 			return testkit.ErrBoom
 		})
-		together(4, func(int) {
+		testkit.Together(4, func(int) {
 			assert.NoError(t, s.Submit(func(*skua.Worker) { assert.ErrorIs(t, g.Wait(), testkit.ErrBoom) }))
 			assert.ErrorIs(t, g.Wait(), testkit.ErrBoom)
 		})
@@ -65,7 +65,7 @@ func TestGroupContextEndsAtTheFirstErrorAndSparesOtherGroups(t *testing.T) {
 		g, other := s.Group(parent), s.Group(parent)
 		ctx := g.Context()
 		assert.Equal(t, "request", ctx.Value(requestKey{}))
-		other.Go(testkit.Succeeding(outlasting(t, time.Minute)))
+		other.Go(testkit.Succeeding(testkit.Outlasting(t, time.Minute)))
 		g.Go(testkit.Fail)
 		<-ctx.Done()
 		g.Go(testkit.ForbiddenFunc(t))
@@ -216,7 +216,7 @@ func TestLimitedGroupRacesAbort(t *testing.T) {
 	testkit.Bubble(t, func(t *testing.T) {
 		for round := range testkit.Scaled(100) {
 			s := testkit.New(t, skua.Config{Workers: 1 + round%4})
-			raceEndings(t, s, []string{"Abort"}, round, func() error {
+			testkit.RaceEndings(t, s, []string{"Abort"}, round, func() error {
 				g := s.Group(t.Context())
 				g.SetLimit(2)
 				runs := make(testkit.Tally, 6)

@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"context"
@@ -20,7 +20,7 @@ func assertNests(t *testing.T, s *skua.Scheduler, outer testkit.Entry, n int, in
 	t.Helper()
 	runs := make(testkit.Tally, n*m)
 	require.NoError(t, outer(t.Context(), s, n, func(_ *skua.Worker, i int) error {
-		return inner(t.Context(), s, m, hitting(runs, i*m))
+		return inner(t.Context(), s, m, testkit.Hitting(runs, i*m))
 	}))
 	runs.AssertOnce(t)
 }
@@ -137,7 +137,7 @@ func TestWaitInsideAnyTaskIsASelfWait(t *testing.T) {
 }
 
 func TestEndingInsideATaskIsASelfWaitButBegins(t *testing.T) {
-	testkit.EachOn(t, testkit.Sizes{1, 4}, endings, func(t *testing.T, s *skua.Scheduler, end ending) {
+	testkit.EachOn(t, testkit.Sizes{1, 4}, testkit.Endings(), func(t *testing.T, s *skua.Scheduler, end testkit.Ending) {
 		var got error
 		require.NoError(t, s.Submit(func(*skua.Worker) { got = end(s, t.Context()) }))
 		assert.Zero(t, testkit.Goroutines())
@@ -172,7 +172,7 @@ func TestGetInsideItsOwnFunctionIsASelfWait(t *testing.T) {
 
 func TestGoroutinesAndIteratorsOfATaskAreOutsideCallers(t *testing.T) {
 	elsewhere := map[string]func(fn func()){
-		"goroutine": func(fn func()) { together(1, func(int) { fn() }) },
+		"goroutine": func(fn func()) { testkit.Together(1, func(int) { fn() }) },
 		"iter.Pull": func(fn func()) {
 			next, stop := iter.Pull(func(func(int) bool) { fn() })
 			defer stop()
@@ -184,8 +184,8 @@ func TestGoroutinesAndIteratorsOfATaskAreOutsideCallers(t *testing.T) {
 			w.Block(func() {
 				call(func() {
 					assert.NoError(t, s.Run(t.Context(), testkit.Succeed))
-					assert.ErrorIs(t, s.Wait(expiring(t, time.Second)), context.DeadlineExceeded)
-					assert.ErrorIs(t, s.Shutdown(expiring(t, time.Second)), context.DeadlineExceeded)
+					assert.ErrorIs(t, s.Wait(testkit.Expiring(t, time.Second)), context.DeadlineExceeded)
+					assert.ErrorIs(t, s.Shutdown(testkit.Expiring(t, time.Second)), context.DeadlineExceeded)
 					assert.ErrorIs(t, s.Submit(testkit.Forbidden(t)), skua.ErrClosed)
 				})
 			})

@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"testing"

@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"context"
@@ -69,7 +69,7 @@ func TestCallsWaitForRoom(t *testing.T) {
 func TestContextEndsTheWaitForRoom(t *testing.T) {
 	testkit.Each(t, testkit.WaitingStarters(), func(t *testing.T, start testkit.Starter) {
 		s, gate := fullScheduler(t)
-		leaver := testkit.Start(func() error { return start(expiring(t, time.Second), s, testkit.ForbiddenFunc(t)) })
+		leaver := testkit.Start(func() error { return start(testkit.Expiring(t, time.Second), s, testkit.ForbiddenFunc(t)) })
 		stayer := testkit.Start(func() error { return start(t.Context(), s, testkit.Succeed) })
 		assert.ErrorIs(t, leaver.Err(), context.DeadlineExceeded)
 		gate.Open()
@@ -80,7 +80,7 @@ func TestContextEndsTheWaitForRoom(t *testing.T) {
 func TestSubmitWaitContextDoesNotReachTheTask(t *testing.T) {
 	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
 		require.NoError(t, s.Submit(testkit.Sleeping(time.Minute)))
-		require.NoError(t, s.SubmitWait(expiring(t, time.Second), outlasting(t, time.Second)))
+		require.NoError(t, s.SubmitWait(testkit.Expiring(t, time.Second), testkit.Outlasting(t, time.Second)))
 		require.NoError(t, s.Close())
 		assert.EqualValues(t, 2, s.Stats().Completed)
 	})
@@ -94,7 +94,7 @@ func TestDefaultRoomStopsWaitingCallsButNotSubmit(t *testing.T) {
 		}
 		require.NoError(t, s.SubmitWait(t.Context(), testkit.Nothing))
 		for name, start := range testkit.WaitingStarters() {
-			assert.ErrorIs(t, start(expiring(t, time.Second), s, testkit.ForbiddenFunc(t)), context.DeadlineExceeded, name)
+			assert.ErrorIs(t, start(testkit.Expiring(t, time.Second), s, testkit.ForbiddenFunc(t)), context.DeadlineExceeded, name)
 			assert.ErrorIs(t, start(t.Context(), s, testkit.ForbiddenFunc(t), skua.NoWait()), skua.ErrQueueFull, name)
 		}
 		assert.ErrorIs(t, s.Group(t.Context()).TryGo(testkit.ForbiddenFunc(t)), skua.ErrQueueFull)
@@ -175,7 +175,7 @@ func TestNoWaiterForRoomIsForgotten(t *testing.T) {
 	testkit.Bubble(t, func(t *testing.T) {
 		s := testkit.New(t, skua.Config{Workers: 1, QueueLimit: 1})
 		each, ran := testkit.Scaled(5000), 0
-		together(producers, func(int) {
+		testkit.Together(producers, func(int) {
 			for range each {
 				assert.NoError(t, s.SubmitWait(t.Context(), func(*skua.Worker) { ran++ }))
 			}
@@ -190,7 +190,7 @@ func TestOverloadIsShed(t *testing.T) {
 	testkit.Each(t, testkit.WaitingStarters(), func(t *testing.T, start testkit.Starter) {
 		s := testkit.New(t, skua.Config{Workers: workers, QueueLimit: room})
 		var shed atomic.Int32
-		together(arrivals, func(i int) {
+		testkit.Together(arrivals, func(i int) {
 			time.Sleep(time.Duration(i) * service / workers / 5)
 			now := s.Stats()
 			assert.LessOrEqual(t, now.Suspended, workers+room)

@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"context"
@@ -80,7 +80,7 @@ func TestNilOrZeroSchedulerIsInvalid(t *testing.T) {
 		for _, enter := range testkit.All() {
 			testkit.AssertInvalid(t, enter.Do(t.Context(), s, testkit.Forbidden(t)), namesScheduler)
 		}
-		for _, end := range endings {
+		for _, end := range testkit.Endings() {
 			testkit.AssertInvalid(t, end(s, t.Context()), namesScheduler)
 		}
 		testkit.AssertInvalid(t, s.Wait(t.Context()), namesScheduler)
@@ -159,7 +159,7 @@ func TestWorkerUsedFromAnotherGoroutinePanics(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{1}, uses, func(t *testing.T, s *skua.Scheduler, use skua.Task) {
 		testkit.InTask(t, s, func(w *skua.Worker) {
 			assert.NoError(t, s.Submit(testkit.Nothing, high), "work for Yield to lend the slot to")
-			together(1, func(int) { testkit.AssertPanicsInvalid(t, "goroutine", func() { use(w) }) })
+			testkit.Together(1, func(int) { testkit.AssertPanicsInvalid(t, "goroutine", func() { use(w) }) })
 		})
 	})
 }

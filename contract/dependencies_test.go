@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"context"
@@ -96,7 +96,7 @@ func TestContextFreesAWaiterWhoseTaskAwaitsADependency(t *testing.T) {
 	delete(starters, "SubmitWait")
 	testkit.EachOn(t, testkit.Sizes{1}, starters, func(t *testing.T, s *skua.Scheduler, start testkit.Starter) {
 		dep, gate := gatedFuture(t, s, nil)
-		assert.ErrorIs(t, start(expiring(t, time.Second), s, testkit.ForbiddenFunc(t), skua.DependsOn(dep)), context.DeadlineExceeded)
+		assert.ErrorIs(t, start(testkit.Expiring(t, time.Second), s, testkit.ForbiddenFunc(t), skua.DependsOn(dep)), context.DeadlineExceeded)
 		gate.Open()
 		assertValue(t, 7, dep)
 		assert.Equal(t, skua.Stats{Workers: 1, Submitted: 2, Completed: 1, Canceled: 1}, testkit.Settled(s))

@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"context"
@@ -28,7 +28,7 @@ func TestTimeoutCountsFromTheStartOfTheTask(t *testing.T) {
 				return testkit.UntilCanceled(w)
 			}, skua.WithTimeout(time.Second)), context.DeadlineExceeded)
 		}))
-		assert.NoError(t, start(t.Context(), s, testkit.Succeeding(outlasting(t, time.Hour))), "the next task has no timeout")
+		assert.NoError(t, start(t.Context(), s, testkit.Succeeding(testkit.Outlasting(t, time.Hour))), "the next task has no timeout")
 	})
 }
 
@@ -44,7 +44,7 @@ func TestTimeoutReachesStolenHalves(t *testing.T) {
 
 func TestSpawnIsNotCancelledByTheEndOfATaskWithATimeout(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{1, 2}, testkit.Starters(), func(t *testing.T, s *skua.Scheduler, start testkit.Starter) {
-		spawner := testkit.Succeeding(func(w *skua.Worker) { w.Spawn(outlasting(t, time.Minute)) })
+		spawner := testkit.Succeeding(func(w *skua.Worker) { w.Spawn(testkit.Outlasting(t, time.Minute)) })
 		assert.Equal(t, time.Minute, testkit.Elapsed(func() {
 			assert.NoError(t, start(t.Context(), s, spawner, skua.WithTimeout(time.Hour)))
 		}))
@@ -53,7 +53,7 @@ func TestSpawnIsNotCancelledByTheEndOfATaskWithATimeout(t *testing.T) {
 
 func TestTimeoutDoesNotExtendADeadline(t *testing.T) {
 	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
-		assert.NoError(t, s.Run(expiring(t, time.Second), testkit.Succeeding(func(w *skua.Worker) {
+		assert.NoError(t, s.Run(testkit.Expiring(t, time.Second), testkit.Succeeding(func(w *skua.Worker) {
 			assertTimeLeft(t, w, time.Second)
 		}), skua.WithTimeout(time.Hour)))
 	})
@@ -63,7 +63,7 @@ func TestTimeoutOfOneGroupTaskIsItsOwn(t *testing.T) {
 	testkit.On(t, testkit.Sizes{2}, func(t *testing.T, s *skua.Scheduler) {
 		g := s.Group(t.Context())
 		g.Go(testkit.Succeed, skua.WithTimeout(time.Second))
-		g.Go(testkit.Succeeding(outlasting(t, time.Hour)))
+		g.Go(testkit.Succeeding(testkit.Outlasting(t, time.Hour)))
 		assert.NoError(t, g.Wait())
 	})
 }

@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"slices"
@@ -98,7 +98,7 @@ func TestInlineHalvesAndBlockShareTheirCallersLocalValue(t *testing.T) {
 func TestLocalServesSeveralSchedulersAndOutlivesThem(t *testing.T) {
 	testkit.Bubble(t, func(t *testing.T) {
 		counter := skua.NewLocal(func() int { return 100 })
-		together(2, func(int) {
+		testkit.Together(2, func(int) {
 			s := testkit.New(t, skua.Config{Workers: 1})
 			assert.NoError(t, s.Submit(func(w *skua.Worker) {
 				mine := counter.Get(w)

@@ -1,6 +1,6 @@
 //go:build linux && !race && !explore
 
-package skua_test
+package contract_test
 
 import (
 	"bufio"

@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"context"
@@ -18,7 +18,7 @@ func TestTasksStartWorkOfEveryKindWhileDraining(t *testing.T) {
 		runs := make(testkit.Tally, 12)
 		require.NoError(t, s.Submit(func(w *skua.Worker) {
 			time.Sleep(time.Second)
-			assert.NoError(t, enter(w.Context(), s, 8, hitting(runs, 4)))
+			assert.NoError(t, enter(w.Context(), s, 8, testkit.Hitting(runs, 4)))
 			assert.NoError(t, s.Submit(func(*skua.Worker) { runs.Hit(0) }))
 			assert.NoError(t, s.SubmitWait(w.Context(), func(*skua.Worker) { runs.Hit(1) }))
 			w.Spawn(func(*skua.Worker) { runs.Hit(2) })
@@ -34,7 +34,7 @@ func TestWorkAlreadyBegunFinishesWhileDraining(t *testing.T) {
 		runs := make(testkit.Tally, 50)
 		call := testkit.Start(func() error {
 			return enter(t.Context(), s, len(runs), func(w *skua.Worker, i int) error {
-				outlasting(t, time.Second)(w)
+				testkit.Outlasting(t, time.Second)(w)
 				runs.Hit(i)
 				return nil
 			})
@@ -49,7 +49,7 @@ func TestWorkWaitingForASlotRunsWhileDraining(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{1}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
 		gate := testkit.Hold(t, s, 1)
 		runs := make(testkit.Tally, 3)
-		call := testkit.Start(func() error { return enter(t.Context(), s, len(runs), hitting(runs, 0)) })
+		call := testkit.Start(func() error { return enter(t.Context(), s, len(runs), testkit.Hitting(runs, 0)) })
 		closing := testkit.Start(s.Close)
 		gate.Open()
 		assert.NoError(t, closing.Err())
@@ -82,7 +82,7 @@ func TestThenFromOutsideIsRefusedWhileDraining(t *testing.T) {
 }
 
 func TestEndingRefusesCallersThatWaitForRoom(t *testing.T) {
-	for name, end := range endings {
+	for name, end := range testkit.Endings() {
 		t.Run(name, func(t *testing.T) {
 			// A Run that has begun may finish instead.
 			starters := testkit.WaitingStarters()
@@ -150,7 +150,7 @@ func TestAbortFreesWaitersOfUnstartedWorkAtOnce(t *testing.T) {
 }
 
 func TestAbortDropsQueuedTasksOfEveryKind(t *testing.T) {
-	testkit.EachOn(t, testkit.Sizes{1}, barriers, func(t *testing.T, s *skua.Scheduler, wait ending) {
+	testkit.EachOn(t, testkit.Sizes{1}, testkit.Barriers(), func(t *testing.T, s *skua.Scheduler, wait testkit.Ending) {
 		require.NoError(t, s.Submit(func(w *skua.Worker) {
 			w.Spawn(testkit.Forbidden(t))
 			<-w.Context().Done()
@@ -166,7 +166,7 @@ func TestAbortDropsQueuedTasksOfEveryKind(t *testing.T) {
 }
 
 func TestAbortCutsAWaitOrDrainShort(t *testing.T) {
-	testkit.EachOn(t, testkit.Sizes{1}, barriers, func(t *testing.T, s *skua.Scheduler, wait ending) {
+	testkit.EachOn(t, testkit.Sizes{1}, testkit.Barriers(), func(t *testing.T, s *skua.Scheduler, wait testkit.Ending) {
 		require.NoError(t, s.Submit(func(w *skua.Worker) { <-w.Context().Done() }))
 		require.NoError(t, s.Submit(testkit.Forbidden(t)))
 		waiting := testkit.Start(func() error { return wait(s, t.Context()) })

@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"context"
@@ -132,7 +132,7 @@ func TestIdleSchedulerKeepsNoSubmittedTaskWhetherItRanOrWasDropped(t *testing.T)
 		for _, opt := range []skua.Option{high, normal, low, skua.OnWorker(0), skua.WithTimeout(time.Hour)} {
 			require.NoError(t, start(t.Context(), s, testkit.Succeeding(tr.task()), opt))
 			time.AfterFunc(time.Minute, testkit.Hold(t, s, s.Stats().Workers).Open)
-			require.Error(t, start(expiring(t, time.Second), s, testkit.Succeeding(tr.task()), opt))
+			require.Error(t, start(testkit.Expiring(t, time.Second), s, testkit.Succeeding(tr.task()), opt))
 			require.NoError(t, s.Wait(t.Context()))
 			synctest.Wait()
 		}
@@ -217,6 +217,3 @@ func TestTaskSeesWhatCameBeforeItAndItsWaiterSeesWhatItDid(t *testing.T) {
 		}
 	}
 }
-
-// The documentation shows a whole file as an example only if it holds no Test function.
-func TestSynctestExample(t *testing.T) { testPingsGoTwoAtATime(t) }

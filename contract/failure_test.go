@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"bytes"
@@ -140,7 +140,7 @@ func TestEveryPanicReachesOnPanicEvenAfterAnError(t *testing.T) {
 }
 
 func TestNextBarrierReportsTheFirstFailureOfSubmittedTasks(t *testing.T) {
-	testkit.Each(t, barriers, func(t *testing.T, wait ending) {
+	testkit.Each(t, testkit.Barriers(), func(t *testing.T, wait testkit.Ending) {
 		s, panics := testkit.NewRecording(t, 1)
 		require.NoError(t, s.Submit(failWithBoom))
 		require.ErrorIs(t, s.Wait(t.Context()), testkit.ErrBoom)
@@ -154,7 +154,7 @@ func TestWaitThatGivesUpLosesNoFailure(t *testing.T) {
 	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
 		require.NoError(t, s.Submit(failWithBoom))
 		require.NoError(t, s.Submit(testkit.Sleeping(time.Hour)))
-		early := s.Wait(expiring(t, time.Second))
+		early := s.Wait(testkit.Expiring(t, time.Second))
 		assert.ErrorIs(t, early, context.DeadlineExceeded)
 		assert.ErrorIs(t, errors.Join(early, s.Close()), testkit.ErrBoom)
 	})

@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"context"
@@ -36,7 +36,7 @@ func TestJoinReturnsItsHalvesInOrder(t *testing.T) {
 func TestFineJoinsOfMixedTypesInRealTime(t *testing.T) {
 	for _, workers := range []int{1, 2, 8} {
 		s := testkit.New(t, skua.Config{Workers: workers})
-		together(3, func(int) {
+		testkit.Together(3, func(int) {
 			assert.NoError(t, s.Run(t.Context(), testkit.Succeeding(func(w *skua.Worker) {
 				a, b := skua.Join(w, func(w *skua.Worker, n int) string { return strconv.Itoa(fibonacci(w, n)) }, 21, 20)
 				assert.Equal(t, [2]string{"10946", "6765"}, [2]string{a, b})
@@ -231,4 +231,13 @@ func TestGoexitInAStolenHalfEndsTheCallerOfJoin(t *testing.T) {
 		assert.Len(t, panics.All(), 1)
 		testkit.AssertSlots(t, s, 2)
 	})
+}
+
+// fibonacci is a top-level function, so its Joins allocate nothing.
+func fibonacci(w *skua.Worker, n int) int {
+	if n < 2 {
+		return n
+	}
+	a, b := skua.Join(w, fibonacci, n-1, n-2)
+	return a + b
 }

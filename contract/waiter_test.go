@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"errors"
@@ -47,7 +47,7 @@ func TestMutexMayBeHeldAcrossAnInnerLoop(t *testing.T) {
 		require.NoError(t, par.For(t.Context(), s, 0, 64, func(w *skua.Worker, i int) error {
 			mu.Lock()
 			defer mu.Unlock()
-			return par.For(w.Context(), s, 0, 1000, hitting(runs, i*1000))
+			return par.For(w.Context(), s, 0, 1000, testkit.Hitting(runs, i*1000))
 		}))
 		runs.AssertOnce(t)
 	})
@@ -101,7 +101,7 @@ func TestLockHeldAcrossAnyWaitMayBeTakenInsideBlock(t *testing.T) {
 		require.NoError(t, enter(t.Context(), s, 8, func(w *skua.Worker, i int) error {
 			w.Block(func() { lock <- struct{}{} })
 			defer func() { <-lock }()
-			return enter(w.Context(), s, 4, hitting(runs, i*4))
+			return enter(w.Context(), s, 4, testkit.Hitting(runs, i*4))
 		}))
 		runs.AssertOnce(t)
 	})

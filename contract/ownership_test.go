@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"context"
@@ -18,7 +18,7 @@ func TestCallWaitsForAllThatWasSpawnedUnderIt(t *testing.T) {
 		require.NoError(t, enter(t.Context(), s, 4, func(w *skua.Worker, i int) error {
 			late := func(j int) skua.Task {
 				return func(w *skua.Worker) {
-					outlasting(t, time.Minute)(w)
+					testkit.Outlasting(t, time.Minute)(w)
 					runs.Hit(i*3 + j)
 				}
 			}
@@ -105,7 +105,7 @@ func failWithBoom(w *skua.Worker) { w.Fail(testkit.ErrBoom) }
 func TestFailInASubmittedTaskGoesToTheNextWaitAndCancelsNoOther(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{1, 4}, failures, func(t *testing.T, s *skua.Scheduler, fail skua.Task) {
 		require.NoError(t, s.Submit(fail))
-		require.NoError(t, s.Submit(outlasting(t, time.Minute)))
+		require.NoError(t, s.Submit(testkit.Outlasting(t, time.Minute)))
 		assert.ErrorIs(t, s.Wait(t.Context()), testkit.ErrBoom)
 		assert.NoError(t, s.Wait(t.Context()))
 		assert.Zero(t, s.Stats().Canceled)
@@ -131,11 +131,11 @@ func TestSpawnsAroundANestedCallBelongToTheOuterOne(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{4}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
 		assert.Equal(t, time.Hour, testkit.Elapsed(func() {
 			assert.NoError(t, s.Run(t.Context(), testkit.Succeeding(func(w *skua.Worker) {
-				w.Spawn(outlasting(t, time.Minute))
+				w.Spawn(testkit.Outlasting(t, time.Minute))
 				assert.Zero(t, testkit.Elapsed(func() {
 					assert.ErrorIs(t, enter.Once(w.Context(), s, testkit.Fail), testkit.ErrBoom)
 				}))
-				w.Spawn(outlasting(t, time.Hour))
+				w.Spawn(testkit.Outlasting(t, time.Hour))
 			})))
 		}))
 	})

@@ -1,4 +1,4 @@
-package skua_test
+package contract_test
 
 import (
 	"errors"
@@ -180,7 +180,7 @@ func TestResizeUnderLoadLosesNothing(t *testing.T) {
 }
 
 func TestResizeAfterCloseIsRefused(t *testing.T) {
-	testkit.EachOn(t, testkit.Sizes{1}, endings, func(t *testing.T, s *skua.Scheduler, end ending) {
+	testkit.EachOn(t, testkit.Sizes{1}, testkit.Endings(), func(t *testing.T, s *skua.Scheduler, end testkit.Ending) {
 		require.NoError(t, end(s, t.Context()))
 		assert.ErrorIs(t, s.Resize(4), skua.ErrClosed)
 		assert.Zero(t, testkit.Goroutines())
