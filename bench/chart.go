@@ -7,6 +7,7 @@ import (
 	"image/color"
 	"os"
 	"slices"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -47,7 +48,7 @@ var allSeries = []series{
 
 func (s series) includes(peer string) bool {
 	if s.peer == "" {
-		return !slices.ContainsFunc(allSeries, func(other series) bool { return other.peer == peer })
+		return !strings.HasPrefix(peer, workload.Variant) && !slices.ContainsFunc(allSeries, func(other series) bool { return other.peer == peer })
 	}
 	return s.peer == peer
 }

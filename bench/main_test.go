@@ -20,7 +20,7 @@ func short(args ...string) (string, error) {
 	return out.String(), err
 }
 
-const goPeers = "-peers=serial|pool|goroutines|errgroup|pond|ants|conc|rill"
+const goPeers = "-peers=skua|serial|pool|goroutines|errgroup|pond|ants|conc|rill"
 
 func TestGoPeersAnswerEveryRow(t *testing.T) {
 	chart := filepath.Join(t.TempDir(), "chart.svg")

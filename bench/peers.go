@@ -12,6 +12,7 @@ import (
 	"github.com/sourcegraph/conc/stream"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/skua/skua"
 	"github.com/skua/skua/internal/testbed/workload"
 	"github.com/skua/skua/par"
 )
@@ -28,14 +29,17 @@ const (
 // tasks at once, and has whatever slows it down turned off.
 type rig struct {
 	*workload.Rig
-	ants *ants.MultiPool
+	ants      *ants.MultiPool
+	oneWorker *skua.Scheduler
 }
 
 func newRig(workers int) rig {
 	// Sharded, ants is up to twice as fast as with one pool of the same size.
 	antsPool, err := ants.NewMultiPool(workers, 1, ants.RoundRobin, ants.WithPreAlloc(true), ants.WithDisablePurge(true))
 	workload.Must(err)
-	r := rig{workload.NewRig(workers), antsPool}
+	oneWorker, err := skua.New(skua.Config{Workers: 1})
+	workload.Must(err)
+	r := rig{workload.NewRig(workers), antsPool, oneWorker}
 	r.Peers = append(r.Peers,
 		workload.NewPool("channel-pool", workload.PlainTask, r.openChannelPool),
 		r.pondPool(),
@@ -57,6 +61,7 @@ func newRig(workers int) rig {
 func (r rig) close() {
 	// Given a context, each shard spins until its worker exits: a second for 64 on two cores.
 	workload.Must(r.ants.ReleaseContext(nil)) //nolint:staticcheck // ants documents nil as not waiting
+	workload.Must(r.oneWorker.Close())
 	r.Close()
 }
 
@@ -117,10 +122,11 @@ func (r rig) antsPool() workload.Pool {
 }
 
 // groups returns the ways to run tasks under a limit, where the first error
-// cancels a context and is returned.
+// cancels a context and is returned. pond's limit is its number of workers, of
+// which it gets no more than skua has.
 func (r rig) groups() []workload.Pool {
 	type contextTask = func(context.Context) error
-	ponds := pond.NewPool(groupLimit, pond.WithoutPanicRecovery())
+	ponds := pond.NewPool(min(groupLimit, r.Workers), pond.WithoutPanicRecovery())
 	return []workload.Pool{
 		r.Group(groupLimit),
 		workload.NewPool("errgroup", errorTask, func() (func(func() error), func()) {

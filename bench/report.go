@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-const tableLine = "%-25s %9v  %-12s %9s %9s %9s %8s %15s %5v\n"
+const tableLine = "%-25s %9v  %-13s %9s %9s %9s %8s %15s %5v\n"
 
 var peerModules = []string{
 	"github.com/alitto/pond/v2",

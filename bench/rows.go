@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/skua/skua"
 	"github.com/skua/skua/internal/testbed/sortinput"
 	"github.com/skua/skua/internal/testbed/workload"
 	"github.com/skua/skua/par"
@@ -35,7 +36,12 @@ var (
 	loopLengths  = sizes{100, 100_000, 1_000_000}
 )
 
-var rows = []row{
+// rows are in the order of the report: whole jobs first, and then single calls.
+var rows = slices.Concat(
+	primitiveRows,
+)
+
+var primitiveRows = []row{
 	{"join/fib", sizes{12, 35, 40}, rig.Fib, nativeJob{name: "fib"}},
 	{"join/tree-in-cache", sizes{127, 1_023, 10_239}, rig.TreeSum, nativeJob{name: "tree"}},
 	{"join/tree-in-memory", sizes{1_023, 4_194_303, 41_943_039}, rig.TreeSum, nativeJob{name: "tree"}},
@@ -100,7 +106,8 @@ func batchRow(name string, lengths sizes, job func(rig, *workload.Batch) workloa
 
 func randomKeys(n int) []int64 { return sortinput.Random.Keys(n, 1) }
 
-// sort is the job of sorting random keys. The serial form is slices.Sort.
+// sort is the job of sorting random keys. The serial form is slices.Sort. The
+// form on one worker tells what the other cores add from what the kernel does.
 func (r rig) sort(n int) workload.Job {
 	keys, xs := randomKeys(n), make([]int64, n)
 	form := func(name string, sort func([]int64)) workload.Form {
@@ -111,8 +118,12 @@ func (r rig) sort(n int) workload.Job {
 			return time.Since(start), workload.Digest(xs)
 		}}
 	}
-	own := form(workload.Skua, func(xs []int64) { workload.Must(par.Sort(context.Background(), r.Scheduler, xs)) })
+	on := func(s *skua.Scheduler) func([]int64) {
+		return func(xs []int64) { workload.Must(par.Sort(context.Background(), s, xs)) }
+	}
 	serial := form(workload.Serial, slices.Sort)
 	_, want := serial.Run()
-	return workload.Job{Items: n, Want: want, Forms: []workload.Form{own, serial}}
+	return workload.Job{Items: n, Want: want, Forms: []workload.Form{
+		form(workload.Skua, on(r.Scheduler)), serial, form(workload.Variant+"1-worker", on(r.oneWorker)),
+	}}
 }

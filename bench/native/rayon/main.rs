@@ -122,10 +122,16 @@ fn scramble(x: u64) -> u64 {
     x ^ x >> 29
 }
 
+/// A leaf costs no call, as in the Go forms.
+#[inline(always)]
 fn fib(n: u64) -> u64 {
     if n < 2 {
         return n;
     }
+    fib_fork(n)
+}
+
+fn fib_fork(n: u64) -> u64 {
     let (a, b) = rayon::join(move || fib(n - 1), move || fib(n - 2));
     a + b
 }

@@ -97,8 +97,12 @@ auto add_halves(auto first, auto second) {
   return a + b;
 }
 
-u64 fib(u64 n) {
-  if (n < 2) return n;
+u64 fib_fork(u64 n);
+
+// A leaf costs no call, as in the Go forms.
+[[gnu::always_inline]] inline u64 fib(u64 n) { return n < 2 ? n : fib_fork(n); }
+
+u64 fib_fork(u64 n) {
   return add_halves([=] { return fib(n - 1); }, [=] { return fib(n - 2); });
 }
 

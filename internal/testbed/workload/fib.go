@@ -6,13 +6,17 @@ import (
 	"github.com/skua/skua"
 )
 
-// Fib returns the nth Fibonacci number by plain recursion.
+// Fib returns the nth Fibonacci number by plain recursion. The compiler inlines
+// [FibJoin] into itself, so that a leaf costs no call. Fib is in two parts to
+// get the same favour, without which it takes over half as long again.
 func Fib(n int) int {
 	if n < 2 {
 		return n
 	}
-	return Fib(n-1) + Fib(n-2)
+	return fibFork(n)
 }
+
+func fibFork(n int) int { return Fib(n-1) + Fib(n-2) }
 
 // FibJoin is [Fib] with a Join for each fork.
 func FibJoin(w *skua.Worker, n int) int {

@@ -22,6 +22,9 @@ const (
 	Goroutines = "goroutines"
 )
 
+// Variant begins the name of a second form that uses skua, and so is no peer.
+const Variant = Skua + "-"
+
 // A Job is one piece of work and the ways to do it.
 type Job struct {
 	Items int    // the forks, tasks or elements that one figure covers

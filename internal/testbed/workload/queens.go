@@ -50,12 +50,15 @@ func (b board) solved() int {
 // Queens counts the ways to place n queens, for n up to 31.
 func Queens(n int) int { return queens(newBoard(n)) }
 
+// queens makes a forced move without a call, as queensJoin does. That takes a
+// quarter less time than a call for each placement.
 func queens(b board) int {
-	count := b.solved()
-	for ; b.untried != 0; b = b.skip() {
-		count += queens(b.place())
+	for ; b.untried != 0; b = b.place() {
+		if rest := b.skip(); rest.untried != 0 {
+			return queens(b.place()) + queens(rest)
+		}
 	}
-	return count
+	return b.solved()
 }
 
 // QueensJoin is [Queens] with a Join wherever there is a choice of squares.
