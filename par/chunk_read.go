@@ -45,6 +45,26 @@ func (c *chunkReader) read(room []byte) {
 	c.buf, c.err = c.buf[:len(c.buf)+n], err
 }
 
+// skip drops the next n bytes of the input, or as many as it has.
+func (c *chunkReader) skip(n int64) {
+	buffered := min(n, int64(len(c.buf)))
+	c.buf, n = c.buf[buffered:], n-buffered
+	if n == 0 || c.err != nil {
+		return
+	}
+	// A file that is a pipe or a terminal has a Seek method that fails.
+	if seeker, ok := c.r.(io.Seeker); ok {
+		if _, err := seeker.Seek(n, io.SeekCurrent); err == nil {
+			return
+		}
+	}
+	for scratch := make([]byte, minChunkBuffer); n > 0 && c.err == nil; {
+		var got int
+		got, c.err = readSome(c.r, scratch[:min(n, minChunkBuffer)])
+		n -= int64(got)
+	}
+}
+
 // fillPromptly reads at least want bytes into room, or up to an error. If that takes too long it
 // returns false with what has arrived, and await must be called before the next read.
 func (c *chunkReader) fillPromptly(room []byte, want int) bool {

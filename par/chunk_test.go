@@ -22,12 +22,14 @@ import (
 	"github.com/skua/skua/par"
 )
 
-type chunkFunc func(r io.Reader, size int) iter.Seq2[par.Chunk, error]
+type chunkFunc func(r io.Reader, size int, opts ...par.ChunkOption) iter.Seq2[par.Chunk, error]
 
 var chunkFuncs = map[string]chunkFunc{"lines": par.LineChunks, "csv": csvChunkFunc(',')}
 
 func csvChunkFunc(comma rune) chunkFunc {
-	return func(r io.Reader, size int) iter.Seq2[par.Chunk, error] { return par.CSVChunks(r, size, comma) }
+	return func(r io.Reader, size int, opts ...par.ChunkOption) iter.Seq2[par.Chunk, error] {
+		return par.CSVChunks(r, size, comma, opts...)
+	}
 }
 
 // eachChunkFunc runs test in simulated time, where a busy machine cannot make a reader look slow.
