@@ -129,11 +129,7 @@ func (r rig) groups() []workload.Pool {
 	ponds := pond.NewPool(min(groupLimit, r.Workers), pond.WithoutPanicRecovery())
 	return []workload.Pool{
 		r.Group(groupLimit),
-		workload.NewPool("errgroup", errorTask, func() (func(func() error), func()) {
-			g, _ := errgroup.WithContext(context.Background())
-			g.SetLimit(groupLimit)
-			return g.Go, must(g.Wait)
-		}),
+		errgroupPool(groupLimit),
 		workload.NewPool("conc",
 			func(do func(int), i int) contextTask { return func(context.Context) error { do(i); return nil } },
 			func() (func(contextTask), func()) {
@@ -145,6 +141,14 @@ func (r rig) groups() []workload.Pool {
 			return func(task func() error) { g.SubmitErr(task) }, must(g.Wait)
 		}),
 	}
+}
+
+func errgroupPool(limit int) workload.Pool {
+	return workload.NewPool("errgroup", errorTask, func() (func(func() error), func()) {
+		g, _ := errgroup.WithContext(context.Background())
+		g.SetLimit(limit)
+		return g.Go, must(g.Wait)
+	})
 }
 
 // futures leaves pond's caller outside its pool, where it cannot deadlock.

@@ -34,6 +34,8 @@ var (
 	taskCounts   = sizes{100, 50_000, 500_000}
 	futureCounts = sizes{10, 10_000, 100_000}
 	loopLengths  = sizes{100, 100_000, 1_000_000}
+	cheapLengths = sizes{100, 1_000_000, 10_000_000} // of loops whose body is an empty Spin
+	shortLengths = sizes{10, 100, 1_000}
 )
 
 // rows are in the order of the report: whole jobs first, and then single calls.
@@ -53,6 +55,8 @@ var primitiveRows = []row{
 
 	submitRow("submit/empty-1-producer", taskCounts, 1, 0),
 	submitRow("submit/empty-8-producers", taskCounts, 8, 0),
+	{name: "submit/empty-after-options", sizes: taskCounts, job: rig.tasksAfterOptions},
+	{name: "submit/burst", sizes: sizes{10, 100, 1_000}, job: func(r rig, n int) workload.Job { return workload.Tasks(r.Pools(), n, 1, 0) }},
 	submitRow("submit/1us-1-producer", sizes{100, 20_000, 200_000}, 1, time.Microsecond),
 	submitRow("submit/1us-8-producers", sizes{100, 20_000, 200_000}, 8, time.Microsecond),
 	submitRow("submit/1ms-1-producer", sizes{2, 48, 480}, 1, time.Millisecond),
@@ -62,11 +66,19 @@ var primitiveRows = []row{
 	{name: "trickle/cpu", sizes: sizes{2, 10, 100}, job: func(r rig, n int) workload.Job { return workload.Trickle(r.Pools(), n) }},
 
 	{name: "group/empty", sizes: taskCounts, job: func(r rig, n int) workload.Job { return workload.Tasks(r.groups(), n, 1, 0) }},
+	{name: "group/no-limit", sizes: taskCounts, job: func(r rig, n int) workload.Job {
+		return workload.Tasks([]workload.Pool{r.Group(workload.NoLimit), errgroupPool(r.Workers)}, n, 1, 0)
+	}},
 	futureRow("async/one-at-a-time", 1, false),
 	futureRow("async/100-at-a-time", 100, false),
 	futureRow("async/from-a-task", 1, true),
 	futureRow("async/100-from-a-task", 100, true),
+	{name: "async/fib", sizes: sizes{8, 20, 25}, job: rig.FibFutures},
 
+	{name: "short/from-outside", sizes: shortLengths, job: func(r rig, n int) workload.Job { return r.ShortLoops(n, false) }},
+	{name: "short/from-a-task", sizes: shortLengths, job: func(r rig, n int) workload.Job { return r.ShortLoops(n, true) }},
+	batchRow("loop/for-2ns", cheapLengths, rig.forEach, nativeJob{name: "for"}),
+	batchRow("loop/map-2ns", cheapLengths, rig.mapEach, nativeJob{name: "map"}),
 	batchRow("loop/for-100ns", loopLengths, rig.forEach, nativeJob{name: "for", cost: loopBody}),
 	batchRow("loop/map-100ns", loopLengths, rig.mapEach, nativeJob{name: "map", cost: loopBody}),
 	{"loop/reduce-sum", sizes{100, 1_000_000, 10_000_000}, rig.Reduce, nativeJob{name: "sum"}},
@@ -86,6 +98,16 @@ func submitRow(name string, counts sizes, producers int, cost time.Duration) row
 		submit.native = nativeJob{name: "tasks", cost: cost}
 	}
 	return submit
+}
+
+// tasksAfterOptions shows whether a priority or a pin, once used, goes on
+// slowing down plain tasks.
+func (r rig) tasksAfterOptions(n int) workload.Job {
+	for _, opt := range []skua.Option{skua.WithPriority(skua.Low), skua.WithPriority(skua.High), skua.OnWorker(0)} {
+		workload.Must(r.Scheduler.Submit(func(*skua.Worker) {}, opt))
+	}
+	workload.Must(r.Scheduler.Wait(context.Background()))
+	return workload.Tasks(r.Pools(), n, 1, 0)
 }
 
 func streamRow(name string, opts ...par.Option) row {

@@ -6,6 +6,9 @@ import (
 	"github.com/skua/skua"
 )
 
+// NoLimit is the limit of a group that has none.
+const NoLimit = -1
+
 // Group describes skua's groups, with that limit, as a pool.
 func (r *Rig) Group(limit int) Pool {
 	type task = func(*skua.Worker) error
@@ -36,20 +39,18 @@ func Await[F any](b *Batch, window int, async func(i int) F, get func(F) uint64)
 }
 
 // Futures is the job of computing b as [Await] does. skua's caller is a task
-// if inTask is set. Every form makes one closure for each future.
+// if inTask is set, and then passes its own context. Every form makes one
+// closure for each future.
 func (r *Rig) Futures(b *Batch, window int, inTask bool) Job {
-	ctx := context.Background()
+	var ctx func() context.Context
 	await := Await(b, window, func(i int) *skua.Future[uint64] {
-		return skua.Async(ctx, r.Scheduler, func(*skua.Worker) (uint64, error) { return b.Value(i), nil })
+		return skua.Async(ctx(), r.Scheduler, func(*skua.Worker) (uint64, error) { return b.Value(i), nil })
 	}, func(f *skua.Future[uint64]) uint64 {
-		value, err := f.Get(ctx)
+		value, err := f.Get(ctx())
 		Must(err)
 		return value
 	})
-	own := b.Form(Skua, await)
-	if inTask {
-		own = b.checked(r.InTask(func(*skua.Worker) uint64 { await(); return 0 }))
-	}
+	own := b.checked(r.calling(inTask, func(callers func() context.Context) { ctx = callers; await() }))
 	return b.job(own, b.Form(Goroutines, Await(b, window, func(i int) chan uint64 {
 		result := make(chan uint64, 1)
 		go func() { result <- b.Value(i) }()
@@ -73,4 +74,29 @@ func FibFutures(w *skua.Worker, n int, leaf func()) (int, error) {
 	}
 	b, err := second.Get(w.Context())
 	return a + b, err
+}
+
+func fibChannels(n int) int {
+	if n < 2 {
+		return n
+	}
+	half := func(n int) chan int {
+		result := make(chan int, 1)
+		go func() { result <- fibChannels(n) }()
+		return result
+	}
+	first, second := half(n-1), half(n-2)
+	return <-first + <-second
+}
+
+// FibFutures is the job of computing fib(n) with a future for each half, or a
+// goroutine and a channel.
+func (r *Rig) FibFutures(n int) Job {
+	job := r.fib(n, func(w *skua.Worker, n int) int {
+		value, err := FibFutures(w, n, func() {})
+		Must(err)
+		return value
+	})
+	job.Forms = append(job.Forms, Timed(Goroutines, func() uint64 { return uint64(fibChannels(n)) }))
+	return job
 }

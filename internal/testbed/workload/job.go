@@ -110,6 +110,15 @@ func (r *Rig) InTask(fn func(*skua.Worker) uint64) Form {
 	})
 }
 
+// calling returns skua's form of a job that fn does, from a task or from
+// outside. fn gets the context that such a caller would pass on.
+func (r *Rig) calling(inTask bool, fn func(ctx func() context.Context)) Form {
+	if inTask {
+		return r.InTask(func(w *skua.Worker) uint64 { fn(w.Context); return 0 })
+	}
+	return Timed(Skua, func() uint64 { fn(context.Background); return 0 })
+}
+
 // Must panics if err is not nil. No workload fails, and none fills a queue, so
 // an error means that the pool under test is broken.
 func Must(err error) {

@@ -3,6 +3,7 @@ package workload
 import (
 	"context"
 	"iter"
+	"time"
 
 	"github.com/skua/skua"
 	"github.com/skua/skua/par"
@@ -27,6 +28,26 @@ func (r *Rig) For(b *Batch) Job {
 	return r.loop(b, func() {
 		Must(par.For(context.Background(), r.Scheduler, 0, len(b.Results), body))
 	}, func() {}, b.DoRange)
+}
+
+// ShortLoops is the job of running a loop of n items of 20 ns many times, so
+// that the cost of the call shows. Its items are whole loops.
+func (r *Rig) ShortLoops(n int, inTask bool) Job {
+	const loops = 1000
+	b := NewBatch(n, 20*time.Nanosecond)
+	body := func(_ *skua.Worker, i int) error { b.Do(i); return nil }
+	own := b.checked(r.calling(inTask, func(ctx func() context.Context) {
+		for range loops {
+			Must(par.For(ctx(), r.Scheduler, 0, n, body))
+		}
+	}))
+	serial := b.Form(Serial, func() {
+		for range loops {
+			b.doAll()
+		}
+	})
+	_, want := serial.Run()
+	return Job{loops, want, []Form{own, serial}}
 }
 
 // Map is the job of computing b into a new slice.
