@@ -2,15 +2,14 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"image/color"
+	"math"
 	"os"
-	"slices"
 	"strings"
 
 	"gonum.org/v1/plot"
-	"gonum.org/v1/plot/plotter"
+	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgsvg"
@@ -18,151 +17,134 @@ import (
 	"github.com/skua/skua/internal/testbed/workload"
 )
 
+// The axis is logarithmic and has 1 in the middle, so a loss is as long as a
+// win by the same factor. It ends early so that ratios near 1 can be told apart.
+const mostRatio = 4.0
+
+// The layout, in points from the left.
 const (
-	// The axis ends here so that ratios near 1 can be told apart. A ratio beyond
-	// is drawn at the end, with its value beside it.
-	leastRatio, mostRatio = 0.25, 16
-	valueWidth            = 1.75                          // as a factor on the axis
-	valueRoom             = valueWidth * valueWidth * 1.1 // past each end
-	legendRows            = 3                             // kept clear above the first row
-	rowHeight             = 19
+	namesAt, axisFrom, axisTo vg.Length = 12, 170, 470
+	peersAt, serialAt         vg.Length = 486, 610
+	chartWidth                vg.Length = 690
+	lineHeight                vg.Length = 13
 )
 
-// A series is one kind of rival, of which each row shows the strongest.
-type series struct {
-	peer   string // empty for the Go peers
-	legend string
-	shape  draw.GlyphDrawer
-	color  color.RGBA
-	lift   float64 // in rows, so that equal ratios do not hide each other
-	indent float64 // of a value, as a factor, for series with about the same lift
+// Blue and orange stay apart for colour-blind readers.
+var (
+	winColor  = color.RGBA{0, 114, 178, 255}
+	lossColor = color.RGBA{213, 94, 0, 255}
+	inkColor  = color.Gray{30}
+	gridColor = color.Gray{205}
+	bandColor = color.Gray{245}
+)
+
+// A chart is drawn line by line, from the top.
+type chart struct {
+	draw.Canvas
+	y vg.Length // the middle of the current line
 }
 
-// The colours stay apart for colour-blind readers, and the shapes do in print.
-var allSeries = []series{
-	{"", "best Go peer, named on the left", draw.CircleGlyph{}, color.RGBA{0, 114, 178, 255}, 0.2, 1},
-	{workload.Serial, "serial code", draw.RingGlyph{}, color.RGBA{70, 70, 70, 255}, 0.2, valueWidth},
-	{rayon, "Rayon", draw.PyramidGlyph{}, color.RGBA{213, 94, 0, 255}, -0.2, valueWidth},
-	{tbb, "oneTBB", draw.BoxGlyph{}, color.RGBA{0, 158, 115, 255}, -0.2, 1},
-}
-
-func (s series) includes(peer string) bool {
-	if s.peer == "" {
-		return !strings.HasPrefix(peer, workload.Variant) && !slices.ContainsFunc(allSeries, func(other series) bool { return other.peer == peer })
+// drawChart saves a bar for each row, against its best peer in any language.
+func drawChart(o options, programs []program, results []result) error {
+	caption := []string{
+		"Bars are against the best peer, with quartiles: orange where skua loses. Rings are against serial code.",
+		machine() + "; " + o.String(),
 	}
-	return s.peer == peer
-}
-
-// strongest returns the comparison with the series' peer that did best.
-func (s series) strongest(r result) (comparison, bool) {
-	rivals := slices.DeleteFunc(slices.Clone(r.comparisons), func(c comparison) bool { return !s.includes(c.peer) })
-	if len(rivals) == 0 {
-		return comparison{}, false
+	var versions []string
+	for _, p := range programs {
+		library, _, _ := strings.Cut(p.versions, ", ")
+		versions = append(versions, library)
 	}
-	return slices.MinFunc(rivals, func(a, b comparison) int { return cmp.Compare(a.ratio(50), b.ratio(50)) }), true
-}
-
-// addTo draws a dot and its quartiles for each result, from the bottom up.
-func (s series) addTo(p *plot.Plot, results []result) error {
-	var points struct {
-		plotter.XYs
-		plotter.XErrors
+	if len(versions) > 0 {
+		caption = append(caption, strings.Join(versions, "; "))
 	}
-	var values plotter.XYLabels
-	for row, r := range results {
-		c, ok := s.strongest(r)
-		if !ok {
-			continue
-		}
-		place := func(percent int) float64 { return min(max(c.ratio(percent), leastRatio), mostRatio) }
-		dot := plotter.XY{X: place(50), Y: float64(row) + s.lift}
-		points.XYs = append(points.XYs, dot)
-		points.XErrors = append(points.XErrors, struct{ Low, High float64 }{dot.X - place(25), place(75) - dot.X})
-		if ratio := c.ratio(50); ratio != dot.X {
-			beside := plotter.XY{X: mostRatio * 1.1 * s.indent, Y: dot.Y}
-			if ratio < 1 {
-				beside.X = leastRatio / valueRoom * 1.05 * s.indent
+	parts := sections(results)
+	const titleLines, headingLines = 3, 2
+	height := vg.Length(titleLines+len(caption)+headingLines*len(parts)+len(results)) * lineHeight
+
+	canvas := vgsvg.New(chartWidth, height)
+	c := chart{draw.New(canvas), height - lineHeight}
+	c.box(color.White, 0, chartWidth, 2*height)
+	c.write(namesAt, "skua's speed as a multiple of its rivals'", pen(inkColor, 13))
+	c.y -= lineHeight / 2
+	for _, line := range caption {
+		c.y -= lineHeight
+		c.write(namesAt, line, pen(inkColor, 9))
+	}
+	for _, s := range parts {
+		c.y -= headingLines * lineHeight
+		c.heading(s.title)
+		for i, r := range s.results {
+			c.y -= lineHeight
+			if i%2 == 0 {
+				c.box(bandColor, 0, chartWidth, lineHeight)
 			}
-			values.XYs, values.Labels = append(values.XYs, beside), append(values.Labels, fmt.Sprintf("%.3g×", ratio))
+			c.row(r)
 		}
 	}
-	if len(points.XYs) == 0 {
-		return nil
-	}
-	dots, err := plotter.NewScatter(points)
-	if err != nil {
-		return err
-	}
-	whiskers, err := plotter.NewXErrorBars(points)
-	if err != nil {
-		return err
-	}
-	labels, err := plotter.NewLabels(values)
-	if err != nil {
-		return err
-	}
-	dots.GlyphStyle = draw.GlyphStyle{Shape: s.shape, Radius: 3.5, Color: s.color}
-	whiskers.Color, whiskers.CapWidth = s.color, 0
-	for i := range labels.TextStyle {
-		style := &labels.TextStyle[i]
-		style.Color, style.Font.Size, style.YAlign = s.color, 7, draw.YCenter
-	}
-	p.Add(whiskers, dots, labels)
-	p.Legend.Add(s.legend, dots)
-	return nil
-}
 
-// drawChart saves a dot plot of the ratios, with the side where skua loses shaded.
-func drawChart(path string, o options, results []result) error {
-	// Monospaced fonts all have about one width, so the layout survives whichever
-	// one the reader has.
-	plot.DefaultFont.Variant, plotter.DefaultFont.Variant = "Mono", "Mono"
-	p := plot.New()
-	p.Title.Text = fmt.Sprintf("skua's speed as a multiple of each rival's: it loses in the shaded part\n%s\nmedians and quartiles, %s", machine(), o)
-	p.Title.Padding = 8
-	p.X.Scale = plot.LogScale{}
-	p.Legend.Top, p.Legend.TextStyle.Font.Size, p.Legend.Padding = true, 10, 3
-	var ticks plot.ConstantTicks
-	for ratio := leastRatio; ratio <= mostRatio; ratio *= 2 {
-		ticks = append(ticks, plot.Tick{Value: ratio, Label: fmt.Sprint(ratio, "×")})
-	}
-
-	left, bottom, top := leastRatio/valueRoom, -0.6, float64(len(results)+legendRows)
-	losses, err := plotter.NewPolygon(plotter.XYs{{X: left, Y: bottom}, {X: 1, Y: bottom}, {X: 1, Y: top}, {X: left, Y: top}})
-	if err != nil {
-		return err
-	}
-	losses.Color, losses.Width = color.RGBA{253, 232, 228, 255}, 0
-	grid := plotter.NewGrid()
-	grid.Vertical.Color, grid.Horizontal.Color = color.Gray{200}, color.Gray{200}
-	p.Add(losses, grid)
-
-	results = slices.Clone(results)
-	slices.Reverse(results)
-	for _, s := range allSeries {
-		if err := s.addTo(p, results); err != nil {
-			return err
-		}
-	}
-	names := make([]string, len(results))
-	for i, r := range results {
-		names[i] = r.row
-		if best, ok := allSeries[0].strongest(r); ok {
-			names[i] += " (" + best.peer + ")"
-		}
-	}
-	p.NominalY(names...)
-	p.X.Max, p.X.Tick.Marker = mostRatio*valueRoom, ticks
-	return saveSVG(path, p, vg.Length(len(results)+legendRows)*rowHeight+90)
-}
-
-func saveSVG(path string, p *plot.Plot, height vg.Length) error {
-	canvas := vgsvg.New(10*vg.Inch, height)
-	p.Draw(draw.New(canvas))
 	var svg bytes.Buffer
 	if _, err := canvas.WriteTo(&svg); err != nil {
 		return err
 	}
-	// The library names its own font alone, which few readers have.
-	return os.WriteFile(path, bytes.ReplaceAll(svg.Bytes(), []byte("Liberation Mono"), []byte("Liberation Mono,monospace")), 0o644)
+	// The library names its own font alone, which few readers have. Arial has the same widths.
+	return os.WriteFile(o.chart, bytes.ReplaceAll(svg.Bytes(), []byte("Liberation Sans"), []byte("Liberation Sans,Arial,sans-serif")), 0o644)
+}
+
+func (c *chart) heading(title string) {
+	c.write(namesAt, title, pen(inkColor, 10))
+	centred := pen(inkColor, 8)
+	centred.XAlign = draw.XCenter
+	for ratio := 1 / mostRatio; ratio <= mostRatio; ratio *= 2 {
+		c.write(place(ratio), fmt.Sprint(ratio, "×"), centred)
+	}
+	c.write(peersAt, "best peer", pen(inkColor, 8))
+	c.write(serialAt, "serial code", pen(inkColor, 8))
+}
+
+func (c *chart) row(r result) {
+	c.write(namesAt, r.row, pen(inkColor, 9))
+	for ratio := 1 / mostRatio; ratio <= mostRatio; ratio *= 2 {
+		c.box(gridColor, place(ratio)-0.25, place(ratio)+0.25, lineHeight)
+	}
+	if best, ok := r.best(isPeer); ok {
+		c.box(verdict(best), place(1), place(best.ratio(50)), lineHeight-4)
+		c.box(inkColor, place(best.ratio(25)), place(best.ratio(75)), 0.7)
+		c.write(peersAt, best.median()+"× "+best.peer, pen(verdict(best), 9))
+	}
+	c.box(inkColor, place(1)-0.4, place(1)+0.4, lineHeight)
+	if serial, ok := r.best(named(workload.Serial)); ok {
+		at := vg.Point{X: place(serial.ratio(50)), Y: c.y}
+		c.DrawGlyph(draw.GlyphStyle{Shape: draw.CircleGlyph{}, Radius: 3.2, Color: inkColor}, at)
+		c.DrawGlyph(draw.GlyphStyle{Shape: draw.CircleGlyph{}, Radius: 2.2, Color: color.White}, at)
+		c.write(serialAt, serial.median()+"×", pen(verdict(serial), 9))
+	}
+}
+
+func verdict(c comparison) color.Color {
+	if c.ratio(50) < 1 {
+		return lossColor
+	}
+	return winColor
+}
+
+// place returns where a ratio is on the axis, or the end that it is beyond.
+func place(ratio float64) vg.Length {
+	offset := min(max(math.Log(ratio)/math.Log(mostRatio), -1), 1)
+	return axisFrom + (axisTo-axisFrom)*vg.Length(offset+1)/2
+}
+
+// box fills a rectangle that is centred on the current line.
+func (c *chart) box(fill color.Color, from, to, height vg.Length) {
+	c.SetColor(fill)
+	c.Fill(vg.Rectangle{Min: vg.Point{X: from, Y: c.y - height/2}, Max: vg.Point{X: to, Y: c.y + height/2}}.Path())
+}
+
+func (c *chart) write(x vg.Length, text string, style draw.TextStyle) {
+	c.FillText(style, vg.Point{X: x, Y: c.y}, text)
+}
+
+func pen(ink color.Color, size vg.Length) draw.TextStyle {
+	face := font.Font{Typeface: "Liberation", Variant: "Sans", Size: size}
+	return draw.TextStyle{Color: ink, Font: face, YAlign: draw.YCenter, Handler: plot.DefaultTextHandler}
 }

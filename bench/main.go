@@ -4,10 +4,11 @@
 //	go run -C bench .                                 every row and every peer
 //	go run -C bench . -rows '^join' -peers 'rayon|serial' -pairs 21
 //	go run -C bench . -workers 64 -size large
-//	go run -C bench . -untuned -chart ../docs/performance.svg
+//	go run -C bench . -untuned -markdown -chart ../docs/performance.svg
 //
 // rows.go lists the work, peers.go sets up the Go peers, and native.go builds
-// and drives the programs for Rayon and oneTBB.
+// and drives the programs for Rayon and oneTBB. measure.go takes the samples,
+// and report.go, summary.go, markdown.go and chart.go show them.
 package main
 
 import (
@@ -29,6 +30,7 @@ type options struct {
 	workers, size, pairs int
 	sample               time.Duration
 	chart                string
+	markdown             bool
 }
 
 // maxWorkers is skua's own limit.
@@ -51,6 +53,7 @@ func parse(args []string) (options, error) {
 	flags.IntVar(&o.pairs, "pairs", 7, "pairs of samples for each peer; a slow one that is far behind gets 3")
 	flags.DurationVar(&o.sample, "sample", 20*time.Millisecond, "how long one sample repeats its job")
 	flags.StringVar(&o.chart, "chart", "", "draw the results in this SVG `file`")
+	flags.BoolVar(&o.markdown, "markdown", false, "end with the tables of docs/performance.md")
 	size := flags.String("size", "usual", "tiny, usual, or large (about ten times usual)")
 	untuned := flags.Bool("untuned", false, "include the rows that skua is not tuned to")
 	if err := flags.Parse(args); err != nil {
@@ -112,10 +115,14 @@ func run(args []string, out io.Writer) error {
 	if len(results) == 0 {
 		return fmt.Errorf("no peer that matches %q can run these rows", &o.peers)
 	}
-	if o.chart == "" {
-		return nil
+	ending := summary(results)
+	if o.markdown {
+		ending = markdown(setup(o, notes), results) + ending
 	}
-	return drawChart(o.chart, o, results)
+	if _, err := fmt.Fprint(out, ending); err != nil || o.chart == "" {
+		return err
+	}
+	return drawChart(o, programs, results)
 }
 
 // compileNative builds the chosen native peers. The notes give each one's

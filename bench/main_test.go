@@ -24,12 +24,12 @@ const goPeers = "-peers=skua|serial|pool|goroutines|errgroup|pond|ants|conc|rill
 
 func TestGoPeersAnswerEveryRow(t *testing.T) {
 	chart := filepath.Join(t.TempDir(), "chart.svg")
-	out, err := short(goPeers, "-chart", chart)
+	out, err := short(goPeers, "-markdown", "-chart", chart)
 	require.NoError(t, err)
 	svg, err := os.ReadFile(chart)
 	require.NoError(t, err)
 	for _, row := range slices.Concat(rows, untunedRows) {
-		assert.Contains(t, out, row.name)
+		assert.Contains(t, out, "| `"+row.name+"` |")
 		assert.Contains(t, string(svg), row.name)
 	}
 }
@@ -55,7 +55,7 @@ func TestNativePeersAnswerTheirRows(t *testing.T) {
 			require.NoError(t, err)
 			assert.Regexp(t, `join/fib +12 +`+toolchain.name, out)
 
-			wrong := rows[0]
+			wrong := primitiveRows[0]
 			wrong.native.name = "tree"
 			p, err := toolchain.compile()
 			require.NoError(t, err)
@@ -91,20 +91,34 @@ func TestBadFlagsNameTheirCause(t *testing.T) {
 	}
 }
 
+// replay returns a contender that gives these figures in turn, and logs each turn.
+func replay(log *[]string, name string, figures ...time.Duration) contender {
+	return contender{name, func(time.Duration) (time.Duration, error) {
+		*log = append(*log, name)
+		next := figures[0]
+		figures = figures[1:]
+		return next, nil
+	}}
+}
+
 func TestPairsAlternateAndCancelDrift(t *testing.T) {
 	var order []string
-	fake := func(name string, figures ...time.Duration) contender {
-		return contender{name, func(time.Duration) (time.Duration, error) {
-			order = append(order, name)
-			figure := figures[0]
-			figures = figures[1:]
-			return figure, nil
-		}}
-	}
-	c, err := compare(fake("a", 10, 1000, 100), fake("b", 30, 2000, 100), 3, 0)
+	all, err := compare(replay(&order, "a", 10, 1000, 100), []contender{replay(&order, "b", 30, 2000, 100)}, 3, 0)
 	require.NoError(t, err)
 	assert.Equal(t, []string{"a", "b", "b", "a", "a", "b"}, order)
-	assert.Equal(t, []float64{1, 2, 3}, []float64{c.ratio(25), c.ratio(50), c.ratio(75)})
+	assert.Equal(t, []float64{1, 2, 3}, []float64{all[0].ratio(25), all[0].ratio(50), all[0].ratio(75)})
+}
+
+func TestOnlyASlowPeerThatIsFarBehindGetsFewerPairs(t *testing.T) {
+	var order []string
+	all, err := compare(replay(&order, "a", 1, 2, 3, 4), []contender{
+		replay(&order, "slow", time.Second, time.Second, time.Second),
+		replay(&order, "quick", 10, 20, 30, 40),
+	}, 4, 0)
+	require.NoError(t, err)
+	assert.Equal(t, "slow a quick quick a slow slow a quick quick a", strings.Join(order, " "))
+	assert.Equal(t, []time.Duration{1, 2, 3}, all[0].ours)
+	assert.Equal(t, []float64{10, 10}, []float64{all[1].ratio(1), all[1].ratio(100)})
 }
 
 func TestTimesHaveThreeDigits(t *testing.T) {

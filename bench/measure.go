@@ -27,35 +27,8 @@ type contender struct {
 	sample sampler
 }
 
-// A result is one row's measurements.
-type result struct {
-	row         string
-	size, items int
-	comparisons []comparison
-}
-
-// A comparison holds the figures of skua and one peer, pair by pair.
-type comparison struct {
-	peer         string
-	ours, theirs []time.Duration
-}
-
-// ratio returns that percentile of the peer's figure over skua's, taken within
-// each pair so that drift in the machine's speed cancels. Above 1, skua is ahead.
-func (c comparison) ratio(percent int) float64 {
-	ratios := make([]float64, len(c.ours))
-	for i := range ratios {
-		ratios[i] = float64(max(c.theirs[i], 1)) / float64(max(c.ours[i], 1))
-	}
-	return workload.Percentile(ratios, percent)
-}
-
 func (c comparison) settled() bool {
 	return len(c.ours) >= fewPairs && c.ratio(1) > farBehind && median(c.theirs) > slowRun
-}
-
-func median(figures []time.Duration) time.Duration {
-	return workload.Percentile(slices.Clone(figures), 50)
 }
 
 // measure compares skua with each chosen peer that can do the row's job.
@@ -88,19 +61,28 @@ func measure(o options, programs []program, row row) (res result, err error) {
 		}
 		peers = append(peers, peer)
 	}
+	if len(peers) == 0 {
+		return res, nil
+	}
 
 	own := inProcess(job, job.Forms[0])
 	if _, err := own.take(o.sample); err != nil { // warms the scheduler
 		return res, err
 	}
-	for _, peer := range peers {
-		c, err := compare(own, peer, o.pairs, o.sample)
-		if err != nil {
-			return res, err
-		}
-		res.comparisons = append(res.comparisons, c)
+	if res.comparisons, err = compare(own, peers, o.pairs, o.sample); err != nil {
+		return res, err
 	}
-	return res, nil
+	res.allocations, err = allocations(job)
+	return res, err
+}
+
+// allocations counts those of the whole process, in one run of skua's form.
+func allocations(job workload.Job) (perItem float64, err error) {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	err = job.Check(job.Forms[0])
+	runtime.ReadMemStats(&after)
+	return float64(after.Mallocs-before.Mallocs) / float64(job.Items), err
 }
 
 func inProcess(job workload.Job, form workload.Form) contender {
@@ -124,22 +106,41 @@ func (c contender) take(budget time.Duration) (time.Duration, error) {
 	return figure, nil
 }
 
-// compare takes pairs of samples, with each side going first in turn.
-func compare(own, peer contender, pairs int, budget time.Duration) (comparison, error) {
-	c := comparison{peer: peer.name}
-	sides := []struct {
+// compare samples skua and its peers in rounds, and pairs each peer's sample
+// with skua's from the same round. skua goes in the middle, to be near them all
+// in time, and each round is in the opposite order to the last.
+func compare(own contender, peers []contender, pairs int, budget time.Duration) ([]comparison, error) {
+	comparisons := make([]comparison, len(peers))
+	var ours []time.Duration
+	type side struct {
 		contender
 		figures *[]time.Duration
-	}{{own, &c.ours}, {peer, &c.theirs}}
-	for len(c.ours) < pairs && !c.settled() {
+	}
+	for round := range pairs {
+		var sides []side
+		for i, peer := range peers {
+			if c := &comparisons[i]; !c.settled() {
+				c.peer = peer.name
+				sides = append(sides, side{peer, &c.theirs})
+			}
+		}
+		if len(sides) == 0 {
+			break
+		}
+		sides = slices.Insert(sides, len(sides)/2, side{own, &ours})
+		if round%2 == 1 {
+			slices.Reverse(sides)
+		}
 		for _, side := range sides {
 			figure, err := side.take(budget)
 			if err != nil {
-				return c, err
+				return nil, err
 			}
 			*side.figures = append(*side.figures, figure)
 		}
-		slices.Reverse(sides)
+		for i := range comparisons {
+			comparisons[i].ours = ours[:len(comparisons[i].theirs)]
+		}
 	}
-	return c, nil
+	return comparisons, nil
 }

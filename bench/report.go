@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-const tableLine = "%-25s %9v  %-13s %9s %9s %9s %8s %15s %5v\n"
+const tableLine = "%-28s %9v  %-13s %9s %9s %9s %8s %15s %5v %11s\n"
 
 var peerModules = []string{
 	"github.com/alitto/pond/v2",
@@ -37,8 +37,8 @@ func (o options) String() string {
 	return fmt.Sprintf("%d workers, %s size, up to %d pairs", o.workers, sizeNames[o.size], o.pairs)
 }
 
-// header gives what a reader needs to repeat the run, and the table's headings.
-func header(o options, nativeNotes []string) string {
+// setup gives what a reader needs to repeat the run.
+func setup(o options, nativeNotes []string) []string {
 	lines := []string{machine(), o.String()}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, dep := range info.Deps {
@@ -47,12 +47,17 @@ func header(o options, nativeNotes []string) string {
 			}
 		}
 	}
-	lines = append(append(lines, nativeNotes...),
+	return append(lines, nativeNotes...)
+}
+
+// header gives the setup, and the table's headings.
+func header(o options, nativeNotes []string) string {
+	lines := append(setup(o, nativeNotes),
 		"",
 		"Times are medians for one run. The ratio is the median of the peer's time over",
 		"skua's in each pair: above 1, skua is ahead. The spread is its quartiles.",
 		"",
-		fmt.Sprintf(tableLine, "row", "size", "peer", "skua/item", "skua", "peer", "ratio", "spread", "pairs"))
+		fmt.Sprintf(tableLine, "row", "size", "peer", "skua/item", "skua", "peer", "ratio", "spread", "pairs", "allocs/item"))
 	return strings.Join(lines, "\n")
 }
 
@@ -63,9 +68,18 @@ func (r result) String() string {
 		ours := float64(median(c.ours))
 		lines += fmt.Sprintf(tableLine, r.row, r.size, c.peer,
 			nanoseconds(ours/float64(r.items)), nanoseconds(ours), nanoseconds(float64(median(c.theirs))),
-			fmt.Sprintf("%.3gx", c.ratio(50)), fmt.Sprintf("%.3g-%.3g", c.ratio(25), c.ratio(75)), len(c.ours))
+			fmt.Sprintf("%.3gx", c.ratio(50)), fmt.Sprintf("%.3g-%.3g", c.ratio(25), c.ratio(75)), len(c.ours),
+			figure(r.allocations))
 	}
 	return lines
+}
+
+// figure gives a ratio or a count with two decimals, or fewer if it is large.
+func figure(x float64) string {
+	if x >= 10 {
+		return fmt.Sprintf("%.0f", x)
+	}
+	return fmt.Sprintf("%.2f", x)
 }
 
 // nanoseconds gives a time to three significant digits, fractions of a
