@@ -82,3 +82,9 @@ type Crew[W any] interface {
 	// End follows Wait, and counts the stream as completed or failed.
 	End(failed bool)
 }
+
+// A Priority is a skua.Priority, or else leaves the caller's in force.
+type Priority struct {
+	Given bool
+	Value int8
+}
