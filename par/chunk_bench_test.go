@@ -9,6 +9,13 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/skua/skua/par"
+)
+
+var (
+	plainFields  = []string{"7", "Stercorarius", "2026-01-02", "3.25", ""}
+	quotedFields = []string{`""`, `"a"`, `"b,c"`, `"say ""hi"""`, "\"two\nlines\"", `"Stercorarius"`}
 )
 
 // chunkBenchInput returns 32 MiB of rows whose fields are drawn at random, so that a scanner's
@@ -26,21 +33,19 @@ func chunkBenchInput(comma string, fields ...string) []byte {
 }
 
 func BenchmarkChunks(b *testing.B) {
-	plain := []string{"7", "Stercorarius", "2026-01-02", "3.25", ""}
-	quoted := []string{`""`, `"a"`, `"b,c"`, `"say ""hi"""`, "\"two\nlines\"", `"Stercorarius"`}
 	for _, bench := range []struct {
 		name  string
 		split chunkFunc
 		input func() []byte
 	}{
-		{"lines/short", chunkFuncs["lines"], func() []byte { return chunkBenchInput(",", plain...) }},
+		{"lines/short", chunkFuncs["lines"], func() []byte { return chunkBenchInput(",", plainFields...) }},
 		{"lines/one of 4 MiB", chunkFuncs["lines"], func() []byte { return bytes.Repeat([]byte("x"), 4<<20) }},
 		{"lines/one of 60 MiB", chunkFuncs["lines"], func() []byte { return bytes.Repeat([]byte("x"), 60<<20) }},
-		{"csv/plain", chunkFuncs["csv"], func() []byte { return chunkBenchInput(",", plain...) }},
-		{"csv/all quoted", chunkFuncs["csv"], func() []byte { return chunkBenchInput(",", quoted...) }},
+		{"csv/plain", chunkFuncs["csv"], func() []byte { return chunkBenchInput(",", plainFields...) }},
+		{"csv/all quoted", chunkFuncs["csv"], func() []byte { return chunkBenchInput(",", quotedFields...) }},
 		{"csv/only quotes", chunkFuncs["csv"], func() []byte { return chunkBenchInput(",", `""`, `""""`) }},
 		{"csv/stray quotes", chunkFuncs["csv"], func() []byte { return chunkBenchInput(",", `5" nail`, `"a"`, "b") }},
-		{"csv/wide comma", csvChunkFunc('§'), func() []byte { return chunkBenchInput("§", quoted...) }},
+		{"csv/wide comma", csvChunkFunc('§'), func() []byte { return chunkBenchInput("§", quotedFields...) }},
 		{"csv/one of 4 MiB", chunkFuncs["csv"], func() []byte { return oneQuotedField(4 << 20) }},
 		{"csv/one of 60 MiB", chunkFuncs["csv"], func() []byte { return oneQuotedField(60 << 20) }},
 	} {
@@ -73,6 +78,39 @@ func BenchmarkChunksRefuseGiBLine(b *testing.B) {
 			for b.Loop() {
 				_, err := collectChunks(split(io.LimitReader(endlessText{}, 1<<30), 256<<10))
 				require.ErrorIs(b, err, bufio.ErrTooLong)
+			}
+		})
+	}
+}
+
+func BenchmarkRecords(b *testing.B) {
+	for _, bench := range []struct {
+		name   string
+		comma  string
+		fields []string
+		format par.CSVFormat
+	}{
+		{"plain", ",", plainFields, par.CSVFormat{}},
+		{"all quoted", ",", quotedFields, par.CSVFormat{}},
+		{"leading space", ", ", plainFields, par.CSVFormat{TrimLeadingSpace: true}},
+		{"wide comma", "§", plainFields, par.CSVFormat{Comma: '§'}},
+	} {
+		b.Run(bench.name, func(b *testing.B) {
+			data := chunkBenchInput(bench.comma, bench.fields...)
+			_, chunks, err := par.ReadCSV(bytes.NewReader(data), 64<<10, bench.format)
+			require.NoError(b, err)
+			for chunk, err := range chunks {
+				require.NoError(b, err)
+				b.SetBytes(int64(chunk.Size()))
+				b.ReportAllocs()
+				for b.Loop() {
+					for _, err := range chunk.Records() {
+						if err != nil {
+							b.Fatal(err)
+						}
+					}
+				}
+				break
 			}
 		})
 	}

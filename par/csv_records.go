@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"math/bits"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -59,9 +58,12 @@ func (c CSVChunk) Records() iter.Seq2[Record, error] {
 type csvParser struct {
 	format CSVFormat
 	data   []byte
-	at     int    // the offset in data of what comes next
-	line   int    // of data[at]
-	block  string // a copy of some whole lines from data[at]
+	at     int // the offset in data of what comes next
+	line   int // of data[at]
+
+	block   string   // a copy of some whole lines
+	blockAt int      // the offset of those in data
+	marks   csvMarks // of block
 
 	slab      []string        // empty, with room for the fields of the next records
 	width     int             // the number of fields in the last record from the slab
@@ -75,14 +77,15 @@ type csvParser struct {
 // skipToRecord passes over empty lines and comments, and reports whether any text is left.
 func (p *csvParser) skipToRecord() bool {
 	for {
-		if p.block == "" && !p.copyBlock() {
+		if p.at-p.blockAt >= len(p.block) && !p.copyBlock() {
 			return p.at < len(p.data) // a last line with no line end
 		}
-		first := p.block[0]
-		if first != '\n' && (first != '\r' || p.block[1] != '\n') && (p.format.Comment == 0 || firstRune(p.block) != p.format.Comment) {
+		rest := p.block[p.at-p.blockAt:]
+		empty := rest[0] == '\n' || rest[0] == '\r' && rest[1] == '\n'
+		if !empty && (p.format.Comment == 0 || firstRune(rest) != p.format.Comment) {
 			return true
 		}
-		p.advance(strings.IndexByte(p.block, '\n')+1, 1)
+		p.at, p.line = p.at+strings.IndexByte(rest, '\n')+1, p.line+1
 	}
 }
 
@@ -98,64 +101,75 @@ func (p *csvParser) copyBlock() bool {
 	if end < 0 {
 		end = bytes.IndexByte(rest, '\n')
 	}
-	p.block = string(rest[:end+1])
+	p.block, p.blockAt = string(rest[:end+1]), p.at
+	p.marks = markCSV(p.marks, rest[:end+1], byte(p.format.Comma))
 	return end >= 0
-}
-
-func (p *csvParser) advance(length, lines int) {
-	p.at += length
-	p.line += lines
-	p.block = p.block[min(length, len(p.block)):]
 }
 
 // readCommon reads a well-formed record that ends within the block. For any other, it reads nothing
 // and returns nil. The line feed that ends the block keeps each look at a next byte in range.
 func (p *csvParser) readCommon() []string {
-	s, comma := p.block, byte(p.format.Comma)
-	if s == "" || p.format.Comma >= utf8.RuneSelf {
+	s, start := p.block, p.at-p.blockAt
+	if start >= len(s) || p.format.Comma >= utf8.RuneSelf {
 		return nil
 	}
+	fields, lines := p.roomForRecord(), 1
+	comma, marks := byte(p.format.Comma), p.marks
+	for mark := marks.from(start); ; {
+		if p.format.TrimLeadingSpace {
+			start = skipLeadingSpace(s, start)
+			mark = marks.from(start)
+		}
+		var end int
+		end, mark = marks.next(mark)
+		field := s[start:end]
+		switch {
+		case s[end] == comma:
+		case s[end] == '"' && end == start:
+			for end, mark = marks.next(mark); s[end] == comma; {
+				end, mark = marks.next(mark)
+			}
+			field = s[start+1 : end]
+			if s[end] == '\n' || s[end+1] == '"' {
+				var more int
+				if field, end, more = p.unescape(start + 1); end < 0 {
+					return nil
+				}
+				lines, mark = lines+more, marks.from(end+1)
+			}
+			closing := end
+			end, mark = marks.next(mark)
+			if end != closing+1 && s[closing+1:end+1] != "\r\n" {
+				return nil
+			}
+		default:
+			for s[end] == '"' {
+				if !p.format.LazyQuotes {
+					return nil
+				}
+				end, mark = marks.next(mark)
+			}
+			if field = s[start:end]; s[end] == '\n' {
+				field = strings.TrimSuffix(field, "\r")
+			}
+		}
+		fields, start = append(fields, field), end+1
+		if s[end] == '\n' {
+			n := len(fields)
+			p.slab, p.width = fields[n:], n
+			p.at, p.line = p.blockAt+start, p.line+lines
+			return fields[:n:n]
+		}
+	}
+}
+
+// roomForRecord returns an empty slice with room for a record as wide as the last.
+func (p *csvParser) roomForRecord() []string {
 	if cap(p.slab) < p.width {
 		room := min(csvSlabFields, len(p.data)-p.at)
 		p.slab = make([]string, 0, max(p.width, room-room%p.width))
 	}
-	fields, lines := p.slab, 1
-	for i := 0; ; i++ {
-		if p.format.TrimLeadingSpace {
-			i = skipLeadingSpace(s, i)
-		}
-		var field string
-		if start := i; s[i] != '"' {
-			i = indexSpecial(s, i, comma)
-			field = s[start:i]
-			if s[i] == '\n' {
-				field = strings.TrimSuffix(field, "\r")
-			}
-		} else {
-			i = indexSpecial(s, i+1, '"')
-			field = s[start+1 : i]
-			if s[i] == '\n' || s[i+1] == '"' {
-				if field, i = p.unescape(start + 1); i < 0 {
-					return nil
-				}
-				lines += strings.Count(field, "\n")
-			}
-			if i++; s[i] == '\r' && s[i+1] == '\n' {
-				i++
-			}
-		}
-		fields = append(fields, field)
-		switch s[i] {
-		case comma:
-		case '\n':
-			n := len(fields)
-			p.slab, p.width = fields[n:], n
-			p.advance(i+1, lines)
-			return fields[:n:n]
-		default:
-			return nil
-		}
-	}
+	return p.slab
 }
 
 // skipLeadingSpace returns the index of the first character from s[i] that is a line feed or no space.
@@ -169,51 +183,33 @@ func skipLeadingSpace(s string, i int) int {
 	return i + strings.IndexFunc(s[i:], func(r rune) bool { return r == '\n' || !unicode.IsSpace(r) })
 }
 
-// indexSpecial returns the index of the first quote, line feed or other from s[i]. There must be one.
-func indexSpecial(s string, i int, other byte) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	for others := ones * uint64(other); i+8 <= len(s); i += 8 {
-		t := s[i : i+8]
-		word := uint64(t[0]) | uint64(t[1])<<8 | uint64(t[2])<<16 | uint64(t[3])<<24 |
-			uint64(t[4])<<32 | uint64(t[5])<<40 | uint64(t[6])<<48 | uint64(t[7])<<56
-		// A matching byte becomes 0, and is then the lowest byte that borrows in the subtraction.
-		// All three characters are ASCII, so bytes with a high bit of their own are ruled out.
-		borrows := (word ^ ones*'"' - ones) | (word ^ ones*'\n' - ones) | (word ^ others - ones)
-		if found := borrows &^ word & highs; found != 0 {
-			return i + bits.TrailingZeros64(found)/8
-		}
-	}
-	for s[i] != '"' && s[i] != '\n' && s[i] != other {
-		i++
-	}
-	return i
-}
-
 // unescape reads a quoted field with line ends or doubled quotes, whose text starts at block[i]. It
 // returns the index of the closing quote, or -1 if that is not in the block.
-func (p *csvParser) unescape(i int) (field string, closing int) {
+func (p *csvParser) unescape(i int) (field string, closing, lineEnds int) {
 	s, out := p.block, &p.unescaped
 	if out.Cap()-out.Len() < len(s)-i {
 		// A Builder never rewrites its bytes, so earlier fields stay as they are.
 		out.Reset()
 		out.Grow(len(s) - i)
 	}
-	for start := out.Len(); i < len(s); {
-		end := indexSpecial(s, i, '"')
-		switch {
+	for start, mark := out.Len(), p.marks.from(i); i < len(s); {
+		var end int
+		switch end, mark = p.marks.next(mark); {
 		case s[end] == '\n':
 			out.WriteString(strings.TrimSuffix(s[i:end], "\r"))
 			out.WriteByte('\n')
-			i = end + 1
+			i, lineEnds = end+1, lineEnds+1
+		case s[end] != '"':
 		case s[end+1] == '"':
 			out.WriteString(s[i : end+1])
+			_, mark = p.marks.next(mark)
 			i = end + 2
 		default:
 			out.WriteString(s[i:end])
-			return out.String()[start:], end
+			return out.String()[start:], end, lineEnds
 		}
 	}
-	return "", -1
+	return "", -1, 0
 }
 
 // readAny reads one record with encoding/csv, and does not check its number of fields.
@@ -232,6 +228,6 @@ func (p *csvParser) readAny() ([]string, error) {
 		fault.StartLine, fault.Line = p.line, p.line+fault.Line-fault.StartLine
 	}
 	p.standardAt = p.at + int(p.standard.InputOffset()-before)
-	p.advance(p.standardAt-p.at, bytes.Count(p.data[p.at:p.standardAt], []byte{'\n'}))
+	p.at, p.line = p.standardAt, p.line+bytes.Count(p.data[p.at:p.standardAt], []byte{'\n'})
 	return fields, err
 }
