@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"github.com/skua/skua"
@@ -19,16 +20,18 @@ import (
 const csvChunkSize = 64 << 10
 
 var (
-	plainFields  = []string{"7", "Stercorarius", "2026-01-02", "3.25", "", "51234", "North Atlantic"}
-	quotedFields = []string{`""`, `"7"`, `"Stercorarius"`, `"2026-01-02"`, `"Bergen, Norway"`, `"3.25"`, `"say ""hi"""`, "\"two\r\nlines\""}
-	proseFields  = []string{"51234", `"` + strings.Repeat("It robs other birds, in flight. ", 10) + `"`}
-	strayFields  = []string{`5" nail`, "7", "Stercorarius"}
+	plainFields   = []string{"7", "Stercorarius", "2026-01-02", "3.25", "", "51234", "North Atlantic"}
+	quotedFields  = []string{`""`, `"7"`, `"Stercorarius"`, `"2026-01-02"`, `"Bergen, Norway"`, `"3.25"`}
+	escapedFields = slices.Concat(quotedFields, []string{`"say ""hi"""`, "\"two\r\nlines\""})
+	proseFields   = []string{"51234", `"` + strings.Repeat("It robs other birds, in flight. ", 10) + `"`}
+	strayFields   = []string{`5" nail`, "7", "Stercorarius"}
 )
 
 // The sizes count records.
 var csvRows = []row{
 	csvRow("csv/plain", sizes{100, 100_000, 1_000_000}, 8, plainFields, par.CSVFormat{}),
 	csvRow("csv/quoted", sizes{100, 100_000, 1_000_000}, 8, quotedFields, par.CSVFormat{}),
+	csvRow("csv/escaped", sizes{100, 100_000, 1_000_000}, 8, escapedFields, par.CSVFormat{}),
 	csvRow("csv/narrow", sizes{100, 400_000, 4_000_000}, 2, plainFields, par.CSVFormat{}),
 	csvRow("csv/wide", sizes{4, 4_000, 40_000}, 200, plainFields, par.CSVFormat{}),
 	csvRow("csv/prose", sizes{10, 20_000, 200_000}, 4, proseFields, par.CSVFormat{}),

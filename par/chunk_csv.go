@@ -8,12 +8,13 @@ import (
 // CSVChunks is [LineChunks] for CSV with the given field separator: it never cuts inside a quoted
 // field, and the size and the limit apply to records. FirstLine still counts lines. It is for
 // passing CSV on as bytes, or to a parser of your own. To get fields, use [ReadCSV], which also
-// deals with the header, a byte order mark, comments, leading space and the number of fields.
+// deals with the header, a byte order mark, line numbers and the number of fields.
 //
 // Reading each chunk with its own [encoding/csv.Reader] gives the rows and the quoting errors that
 // reading the whole input gives, stray quotes included. Set that reader's FieldsPerRecord, or it
-// takes each chunk's first row as the measure of the others. A header and a UTF-8 byte order mark
-// stay in the first chunk; a quote just after the mark opens a field.
+// takes each chunk's first row as the measure of the others. Only ReadCSV's cuts allow for Comment
+// and TrimLeadingSpace. A header and a UTF-8 byte order mark stay in the first chunk; a quote just
+// after the mark opens a field.
 //
 // The cuts suit a reader with LazyQuotes too, except where it would keep a record open for more than
 // max(size, 1 MiB), as one stray quote can make it do. There they follow the strict reader.

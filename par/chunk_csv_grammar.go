@@ -86,7 +86,7 @@ type csvGrammar struct {
 func newCSVGrammar(a CSVFormat, lazyQuotes bool) *csvGrammar {
 	b := a
 	b.LazyQuotes = lazyQuotes
-	movesFor := func(r rune) (m csvMoves) {
+	pack := func(r rune) (m csvMoves) {
 		for s := csvRecordStart; s <= csvSkipping; s += csvStateBits {
 			m.a |= s.next(r, &a) << s
 			m.b |= s.next(r, &b) << s
@@ -95,23 +95,23 @@ func newCSVGrammar(a CSVFormat, lazyQuotes bool) *csvGrammar {
 	}
 	g := &csvGrammar{
 		wide:  max(a.Comma, a.Comment) >= utf8.RuneSelf || a.TrimLeadingSpace,
-		comma: a.Comma, commaMoves: movesFor(a.Comma),
-		comment: a.Comment, commentMoves: movesFor(a.Comment),
+		comma: a.Comma, commaMoves: pack(a.Comma),
+		comment: a.Comment, commentMoves: pack(a.Comment),
 	}
 	// The separator and the comment character may be spaces too, so pick one that is neither.
 	for _, space := range " \t\v" {
 		if space != a.Comma && space != a.Comment {
-			g.spaceMoves = movesFor(space)
+			g.spaceMoves = pack(space)
 			break
 		}
 	}
-	text := movesFor(utf8.RuneError) // no format gives it a meaning
+	text := pack(utf8.RuneError) // no format gives it a meaning
 	for i := range g.moves {
 		g.moves[i] = text
 	}
 	for _, r := range []rune{'"', '\r', '\n', ' ', '\t', '\v', '\f', a.Comma, a.Comment} {
 		if r < utf8.RuneSelf {
-			g.moves[r] = movesFor(r)
+			g.moves[r] = pack(r)
 		}
 	}
 	return g
@@ -143,23 +143,28 @@ func (g *csvGrammar) scan(place csvPlace, lines []byte) (_ csvPlace, end int) {
 
 // walk is scan for lines[from:], one character at a time.
 func (g *csvGrammar) walk(place csvPlace, lines []byte, from int) (_ csvPlace, end int) {
-	for from < len(lines) {
-		for wide := g.wide; from < len(lines) && (!wide || lines[from] < utf8.RuneSelf); from++ {
-			if place = place.step(&g.moves[lines[from]]); place.atRecordStart() {
-				end = from + 1
+	if !g.wide {
+		for i, b := range lines[from:] {
+			if place = place.step(&g.moves[b]); place.atRecordStart() {
+				end = from + i + 1
 			}
 		}
-		if r, width := utf8.DecodeRune(lines[from:]); width > 0 {
-			place = place.step(g.wideMoves(r))
-			from += width
+		return place, end
+	}
+	for from < len(lines) {
+		r, width := utf8.DecodeRune(lines[from:])
+		from += width
+		if place = place.step(g.movesFor(r)); place.atRecordStart() {
+			end = from
 		}
 	}
 	return place, end
 }
 
-// wideMoves returns the moves for a character outside ASCII.
-func (g *csvGrammar) wideMoves(r rune) *csvMoves {
+func (g *csvGrammar) movesFor(r rune) *csvMoves {
 	switch {
+	case r < utf8.RuneSelf:
+		return &g.moves[r]
 	case r == g.comma:
 		return &g.commaMoves
 	case r == g.comment:

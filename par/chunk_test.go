@@ -24,7 +24,15 @@ import (
 
 type chunkFunc func(r io.Reader, size int, opts ...par.ChunkOption) iter.Seq2[par.Chunk, error]
 
-var chunkFuncs = map[string]chunkFunc{"lines": par.LineChunks, "csv": csvChunkFunc(',')}
+var chunkFuncs = map[string]chunkFunc{"lines": par.LineChunks, "csv": csvChunkFunc(','), "ReadCSV": headlessChunks}
+
+// headlessChunks is ReadCSV as a chunkFunc.
+func headlessChunks(r io.Reader, size int, opts ...par.ChunkOption) iter.Seq2[par.Chunk, error] {
+	_, chunks, _ := par.ReadCSV(r, size, par.CSVFormat{NoHeader: true}, opts...) // chunks repeats the error
+	return func(yield func(par.Chunk, error) bool) {
+		chunks(func(chunk par.CSVChunk, err error) bool { return yield(chunk.Chunk, err) })
+	}
+}
 
 func csvChunkFunc(comma rune) chunkFunc {
 	return func(r io.Reader, size int, opts ...par.ChunkOption) iter.Seq2[par.Chunk, error] {
@@ -85,7 +93,7 @@ func TestChunksCutAtLineEnds(t *testing.T) {
 			{"\n\n\n", 2, []string{"\n\n", "\n"}},
 			{"a\nb\nc", 4, []string{"a\nb\n", "c"}},
 			{"a\r\nb\r\n", 5, []string{"a\r\n", "b\r\n"}},
-			{"a\rb\rc\r", 2, []string{"a\rb\rc\r"}},
+			{"a\rb\rc\n", 2, []string{"a\rb\rc\n"}},
 			{"\uFEFFa\nb\n", 1, []string{"\uFEFFa\n", "b\n"}},
 			{"a\nlong line\nb\nc\n", 4, []string{"a\n", "long line\n", "b\nc\n"}},
 			{"a\nb", math.MaxInt, []string{"a\nb"}},
@@ -212,6 +220,13 @@ func TestCSVChunksNameTheLineOfAnUnclosedQuote(t *testing.T) {
 	_, err := collectChunks(par.CSVChunks(r, 1<<20, ','))
 	assert.ErrorIs(t, err, bufio.ErrTooLong)
 	assert.ErrorContains(t, err, "line 3:")
+	assert.ErrorContains(t, err, "a quote is still open")
+}
+
+func TestChunksNameCarriageReturnsInAnEndlessLine(t *testing.T) {
+	_, err := collectChunks(par.LineChunks(io.MultiReader(strings.NewReader("a\rb\r"), endlessText{}), 1<<20))
+	assert.ErrorIs(t, err, bufio.ErrTooLong)
+	assert.ErrorContains(t, err, "a carriage return alone")
 }
 
 func TestChunksBelongToTheReceiver(t *testing.T) {
@@ -237,6 +252,32 @@ func TestChunksResumeAfterBreak(t *testing.T) {
 		chunks, err := collectChunks(seq)
 		require.NoError(t, err)
 		assert.Equal(t, []par.Chunk{{Data: []byte("b\n"), FirstLine: 2, Offset: 2}}, chunks)
+	})
+}
+
+func TestChunksRepeatTheirError(t *testing.T) {
+	eachChunkFunc(t, func(t *testing.T, split chunkFunc) {
+		seq := split(iotest.ErrReader(io.ErrUnexpectedEOF), 2)
+		for range 2 {
+			_, err := collectChunks(seq)
+			assert.ErrorIs(t, err, io.ErrUnexpectedEOF)
+		}
+	})
+}
+
+func TestChunksRefuseASecondLoopDuringARead(t *testing.T) {
+	eachChunkFunc(t, func(t *testing.T, split chunkFunc) {
+		r, w := io.Pipe()
+		seq := split(r, 2)
+		go func() {
+			_, err := collectChunks(seq)
+			assert.NoError(t, err)
+		}()
+		synctest.Wait()
+		_, err := collectChunks(seq)
+		assert.ErrorIs(t, err, skua.ErrInvalid)
+		assert.ErrorContains(t, err, "another loop")
+		require.NoError(t, w.Close())
 	})
 }
 

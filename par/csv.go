@@ -75,7 +75,7 @@ func ReadCSV(r io.Reader, size int, format CSVFormat, opts ...ChunkOption) (head
 type csvSource struct {
 	chunker *chunker
 	format  CSVFormat
-	fields  atomic.Int64 // FieldsPerRecord, which the first record sets if it is 0
+	fields  atomic.Int64 // FieldsPerRecord, which the first record sets if it is 0, perhaps in a loop that has been left
 }
 
 func newCSVSource(r io.Reader, size int, format CSVFormat, opts []ChunkOption) (*csvSource, error) {

@@ -15,8 +15,9 @@ import (
 // Records allocates for many records at once. Larger blocks and slabs mean fewer allocations, and
 // more memory held by one field that is kept. BenchmarkRecords measures the first.
 const (
-	csvBlockBytes = 8 << 10
-	csvSlabFields = 511 // with the allocator's header, 8 KiB
+	csvBlockBytes     = 8 << 10
+	csvUnescapedBytes = 2 << 10
+	csvSlabFields     = 511 // with the allocator's header, 8 KiB
 )
 
 // A Record is one row of CSV.
@@ -187,10 +188,10 @@ func skipLeadingSpace(s string, i int) int {
 // returns the index of the closing quote, or -1 if that is not in the block.
 func (p *csvParser) unescape(i int) (field string, closing, lineEnds int) {
 	s, out := p.block, &p.unescaped
-	if out.Cap()-out.Len() < len(s)-i {
-		// A Builder never rewrites its bytes, so earlier fields stay as they are.
+	if out.Cap()-out.Len() < min(csvUnescapedBytes/8, len(s)-i) || out.Len() > csvUnescapedBytes {
+		// A Builder that had to grow would copy the earlier fields, which keep their bytes anyway.
 		out.Reset()
-		out.Grow(len(s) - i)
+		out.Grow(min(csvUnescapedBytes, len(p.data)-p.at))
 	}
 	for start, mark := out.Len(), p.marks.from(i); i < len(s); {
 		var end int
