@@ -151,7 +151,7 @@ func (s *csvSource) adopt(chunk Chunk) CSVChunk {
 	adopted := CSVChunk{chunk, s.format}
 	adopted.format.FieldsPerRecord = int(s.fields.Load())
 	if adopted.format.FieldsPerRecord == 0 {
-		for record := range adopted.Records() {
+		for record := range adopted.Records() { //nolint:errcheck // a bad record counts too, and the receiver gets its error
 			if len(record.Fields) > 0 {
 				s.fields.Store(int64(len(record.Fields)))
 				break

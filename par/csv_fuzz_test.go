@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/skua/skua/internal/testbed/testkit"
 	"github.com/skua/skua/par"
 )
 
@@ -174,7 +175,7 @@ func FuzzReadCSV(f *testing.F) {
 
 func TestReadCSVMatchesOneReader(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const rounds = 4000
+		rounds := testkit.Scaled(6000)
 		random, compared := rand.New(rand.NewPCG(7, 8)), 0
 		for round := range rounds {
 			format := csvFormatNumber(uint16(random.Uint32()))

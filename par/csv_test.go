@@ -171,7 +171,8 @@ func TestRecordsBelongToTheReceiver(t *testing.T) {
 	}
 	for chunk, err := range mustReadCSV(t, input.String(), 20_000, par.CSVFormat{NoHeader: true}) {
 		require.NoError(t, err)
-		for range chunk.Records() {
+		for _, err := range chunk.Records() {
+			require.NoError(t, err)
 			break
 		}
 		var rows [][]string
