@@ -45,6 +45,7 @@ func BenchmarkChunks(b *testing.B) {
 		{"csv/all quoted", chunkFuncs["csv"], func() []byte { return chunkBenchInput(",", quotedFields...) }},
 		{"csv/only quotes", chunkFuncs["csv"], func() []byte { return chunkBenchInput(",", `""`, `""""`) }},
 		{"csv/stray quotes", chunkFuncs["csv"], func() []byte { return chunkBenchInput(",", `5" nail`, `"a"`, "b") }},
+		{"csv/only stray quotes", chunkFuncs["csv"], func() []byte { return chunkBenchInput(",", `5" nail`, "7", "Stercorarius") }},
 		{"csv/wide comma", csvChunkFunc('§'), func() []byte { return chunkBenchInput("§", quotedFields...) }},
 		{"csv/one of 4 MiB", chunkFuncs["csv"], func() []byte { return oneQuotedField(4 << 20) }},
 		{"csv/one of 60 MiB", chunkFuncs["csv"], func() []byte { return oneQuotedField(60 << 20) }},

@@ -124,7 +124,7 @@ const csvTail, csvTailGrowth = 128, 8
 // scan goes from place through whole lines. It returns the place that it reaches, and the offset
 // just past the last record end on the way, or 0.
 func (g *csvGrammar) scan(place csvPlace, lines []byte) (_ csvPlace, end int) {
-	if place.atRecordStart() && bytes.IndexByte(lines, '"') < 0 {
+	if place.atRecordStart() && !g.mayOpenField(lines) {
 		return place, len(lines)
 	}
 
@@ -139,6 +139,20 @@ func (g *csvGrammar) scan(place csvPlace, lines []byte) (_ csvPlace, end int) {
 		}
 	}
 	return g.walk(place, lines, 0)
+}
+
+// mayOpenField reports false if each quote in lines follows plain text, as in 5" nail.
+func (g *csvGrammar) mayOpenField(lines []byte) bool {
+	for {
+		i := bytes.IndexByte(lines, '"')
+		if i < 0 {
+			return false
+		}
+		if i == 0 || g.moves[lines[i-1]] != g.moves[utf8.RuneSelf] || g.wide && lines[i-1] >= utf8.RuneSelf {
+			return true
+		}
+		lines = lines[i+1:]
+	}
 }
 
 // walk is scan for lines[from:], one character at a time.
