@@ -47,7 +47,7 @@ func LineChunks(r io.Reader, size int, opts ...ChunkOption) iter.Seq2[Chunk, err
 }
 
 // onlyError returns the sequence whose one pair is err.
-func onlyError[C Chunk | CSVChunk](err error) iter.Seq2[C, error] {
+func onlyError[C any](err error) iter.Seq2[C, error] {
 	return func(yield func(C, error) bool) {
 		var none C
 		yield(none, err)

@@ -1,81 +1,87 @@
 package par
 
-import "github.com/skua/skua"
+import (
+	"errors"
+	"fmt"
+	"time"
 
-// pumpItems bounds how deep a pump nests its Joins, and how long peers' deques wait for it.
-const pumpItems = 64
+	"github.com/skua/skua"
+)
 
-// keepPumpQueued needs mu, and lets go of it for a moment.
-func (st *stream[T, R]) keepPumpQueued() {
-	if st.unstarted != nil && !st.pumpQueued && !st.stopped {
+// keepPumpQueued sees to it that a pump is queued while any item is ready, so that every free slot
+// joins in and no item waits behind a slow one. It needs mu, and lets go of it for a moment.
+func (st *stream[T, R, K]) keepPumpQueued() {
+	if st.ready.first != nil && !st.pumpQueued && !st.stopped {
 		st.pumpQueued = true
 		st.mu.Unlock()
 		st.crew.Go(st.runPump)
-		st.lock()
+		st.mu.Lock()
 	}
 }
 
-// A shift is one Worker's turn at starting items.
-type shift[T, R any] struct {
-	*stream[T, R]
-	taken   *item[T, R]  // to run first, or nil if the shift is the pump that was queued
-	left    int          // how many more it may take
-	spareOf *skua.Worker // that offered it as a half, or nil
-}
-
-func (st *stream[T, R]) pump(w *skua.Worker) {
-	st.runShift(w, shift[T, R]{stream: st, left: pumpItems})
-}
-
-// work runs items until there are none, or until other work wants the slot. A panic stops here,
-// and not at the top of the Joins, so that it cancels the rest at once.
-func work[T, R any](w *skua.Worker, sh shift[T, R]) (_ struct{}) {
-	st, it, piece := sh.stream, sh.taken, engine.Piece(w)
-	var running *item[T, R]
+// pump runs items until none is ready, or until other work wants the slot.
+func (st *stream[T, R, K]) pump(w *skua.Worker) {
+	var it *item[T, R, K]
 	defer func() {
-		if running != nil {
-			defer st.abandon(running)
-			piece.Crash(recover())
+		if it != nil {
+			st.abandon(it, true)
 		}
 	}()
-	piece.ForgetGrain()
-	st.lock()
-	if it == nil {
-		st.pumpQueued = false
-	}
-	// A spare that nobody stole follows a shift that has just ended, for a reason that still holds.
-	mayTake := sh.spareOf != w && sh.left > 0 && !st.crew.Cancelled()
-	for ; it != nil || mayTake && st.unstarted != nil && !st.stopped; it = nil {
-		if it == nil {
-			it, st.unstarted, sh.left = st.unstarted, st.unstarted.next, sh.left-1
-		}
-		if sh.taken == nil && st.unstarted != nil && !st.pumpQueued {
-			st.pumpQueued = true
-			st.mu.Unlock()
-			skua.Join(w, st.runShift, shift[T, R]{st, it, sh.left, nil}, shift[T, R]{st, nil, sh.left, w})
-			return
-		}
-		sh.taken, running = nil, it
+	st.mu.Lock()
+	st.pumpQueued = false
+	for goOn := true; goOn && st.ready.first != nil && !st.stopped && !st.canceled(); {
+		it = st.ready.pop(readyQueue)
+		st.running++
+		st.keepPumpQueued()
 		st.mu.Unlock()
-		if it.result, it.err = st.fn(w, it.value); it.err != nil && st.crew.Cancelled() {
-			st.crew.Cancel(true) // the item was probably cut short, so the last pair must say why
+		if it.result, it.err = st.fn(w, it.value); it.err != nil {
+			if st.cutShort() {
+				st.abandon(it, false)
+				it = nil
+				return
+			}
+			it.err = &ItemError{Index: it.index, Err: it.err}
 		}
-		running = nil
-		st.lock()
-		if it.ended = true; it == st.first {
-			st.deliverable.Signal()
-		}
-		// A suspended caller needs a slot to deliver with.
-		mayTake = piece.MayGoOn() && sh.left > 0 && (!st.suspended || !st.first.ended)
+		var none T
+		it.value, goOn = none, st.crew.Pause(w)
+		st.mu.Lock()
+		st.running--
+		st.finish(it)
+		it = nil
+	}
+	if st.stopped {
+		st.deliverable.Signal()
 	}
 	st.keepPumpQueued()
 	st.mu.Unlock()
-	return
 }
 
-func (st *stream[T, R]) abandon(it *item[T, R]) {
-	st.lock()
-	it.crashed = true
+// cutShort reports whether an item's error may be only an echo of the stream's cancellation. An
+// item can learn of that before the crew does: from the caller's context, or from a connection that
+// was given its deadline.
+func (st *stream[T, R, K]) cutShort() bool {
+	deadline, bounded := st.parent.Deadline()
+	if st.parent.Err() != nil || bounded && !time.Now().Before(deadline) {
+		<-st.ctx.Done()
+	}
+	return st.canceled()
+}
+
+// abandon stops the stream at a running item that will have no result.
+func (st *stream[T, R, K]) abandon(it *item[T, R, K], crashed bool) {
+	st.mu.Lock()
+	st.running--
+	if crashed && st.crashed == nil {
+		st.crashed = it
+	}
 	st.mu.Unlock()
 	st.stop()
+}
+
+// nameCrash adds to the error of a panic the item that panicked. It follows the crew's Wait.
+func (st *stream[T, R, K]) nameCrash(err error) error {
+	if _, panicked := errors.AsType[*skua.PanicError](err); panicked && st.crashed != nil {
+		return fmt.Errorf("item %d: %w", st.crashed.index, err)
+	}
+	return err
 }

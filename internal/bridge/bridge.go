@@ -19,10 +19,12 @@ type Engine[S, W any] interface {
 	// Piece returns a loop's view of one of its Workers.
 	Piece(w W) Piece
 	// Open begins a stream as one task of s. The calling goroutine must End it.
-	Open(ctx context.Context, s S) (Crew[W], error)
+	Open(ctx context.Context, s S, p Priority) (Crew[W], error)
+	// Source returns the stream whose source the calling goroutine is, or nil.
+	Source() Crew[W]
 }
 
-// A Piece is a Worker that is running part of a loop or a stream.
+// A Piece is a Worker that is running part of a loop.
 type Piece interface {
 	// Workers returns the scheduler's number of slots.
 	Workers() int
@@ -37,9 +39,6 @@ type Piece interface {
 	Stopped() bool
 	// Offering reports whether one of the Worker's halves is there for a thief.
 	Offering() bool
-	// MayGoOn follows an item of a stream, and forgets its grain. It reports false if the stream is
-	// cancelled, or queued work is waiting for a slot such as the Worker's.
-	MayGoOn() bool
 	// ForgetGrain makes the next Join offer its second half, however fine the grain has been.
 	ForgetGrain()
 	// Alarm returns an Alarm that is not yet raised, unless the loop has stopped.
@@ -58,26 +57,31 @@ type Alarm struct {
 
 // A Crew runs the work of one stream, even while the scheduler drains.
 type Crew[W any] interface {
-	// Workers returns the scheduler's number of slots.
-	Workers() int
-	// Context returns the context that the work sees.
+	// Context returns the context that the work sees. It ends when the crew is cancelled for any
+	// reason. Its Err takes a few nanoseconds.
 	Context() context.Context
-	// Go queues fn, once the last one that it queued has started. It is dropped if the crew is
-	// cancelled first, or Wait has returned.
+	// Terms returns the scheduler's number of slots, and the stream's priority.
+	Terms() (workers int, priority int8)
+	// Read runs fn on a new goroutine that holds no slot, as a source of the stream. What that
+	// goroutine starts has the stream's priority and is admitted during a drain; Wait cancels it and
+	// waits for it. Wait does not wait for fn itself. If fn panics or calls Goexit, OnPanic hears of
+	// a panic. Last of all, whatever fn and OnPanic did, done gets nil or the *PanicError.
+	Read(fn func(), done func(crash error))
+	// Go queues fn as a part of the stream's task: on the deque if a part of that task calls it, where
+	// any other work goes first, and otherwise in the injector, where it takes no room. It is dropped
+	// if the crew is cancelled first or Wait has returned. A panic or Goexit in fn fails the crew.
 	Go(fn func(W))
-	// Cancelled reports whether work that has not started should be dropped.
-	Cancelled() bool
-	// Cancel drops the work that has not started. With cut, Wait will return why.
-	Cancel(cut bool)
-	// Attend makes the calling goroutine one that the scheduler's Wait would wait for.
-	Attend() (leave func())
-	// Report gives OnPanic a crash outside a task, given what recover returned.
-	Report(recovered any) error
-	// InTask reports whether the goroutine that opened the crew needs a slot to go on.
-	InTask() bool
-	// Suspend runs fn, which waits, without the slot of the goroutine that opened the crew.
+	// Pause is for fn to call between items. It reports false if fn should return because other work
+	// wants the slot, and otherwise makes the next Join start afresh.
+	Pause(w W) bool
+	// Fail cancels the crew, and makes Wait return err unless it has an earlier failure. A nil err
+	// says that a cancellation has cut work short: Wait then returns the reason for that.
+	Fail(err error)
+	// Suspend runs fn, which waits for the crew's work, without the slot of the goroutine that
+	// opened the crew. That slot goes first to what Go has queued. With no slot it just calls fn.
 	Suspend(fn func())
-	// Wait waits, once, for what Go has queued, and returns the first failure.
+	// Wait waits, once, for what Go has queued and what that has spawned. It cancels what the sources
+	// have started, waits for that too, and returns the first failure.
 	Wait() error
 	// End follows Wait, and counts the stream as completed or failed.
 	End(failed bool)
