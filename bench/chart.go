@@ -13,8 +13,6 @@ import (
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
 	"gonum.org/v1/plot/vg/vgsvg"
-
-	"github.com/skua/skua/internal/testbed/workload"
 )
 
 // The axis is logarithmic and has 1 in the middle, so a loss is as long as a
@@ -113,7 +111,7 @@ func (c *chart) row(r result) {
 		c.write(peersAt, best.median()+"× "+best.peer, pen(verdict(best), 9))
 	}
 	c.box(inkColor, place(1)-0.4, place(1)+0.4, lineHeight)
-	if serial, ok := r.best(named(workload.Serial)); ok {
+	if serial, ok := r.best(isSerial); ok {
 		at := vg.Point{X: place(serial.ratio(50)), Y: c.y}
 		c.DrawGlyph(draw.GlyphStyle{Shape: draw.CircleGlyph{}, Radius: 3.2, Color: inkColor}, at)
 		c.DrawGlyph(draw.GlyphStyle{Shape: draw.CircleGlyph{}, Radius: 2.2, Color: color.White}, at)

@@ -7,8 +7,6 @@ import (
 
 	"golang.org/x/text/language"
 	"golang.org/x/text/message"
-
-	"github.com/skua/skua/internal/testbed/workload"
 )
 
 // A column of a table. cell returns "" where a row has no such figure.
@@ -22,16 +20,16 @@ const left, right = "---", "--:"
 var columns = []column{
 	{"Size", right, func(r result) string { return message.NewPrinter(language.English).Sprint(r.size) }},
 	{"Time", right, func(r result) string { return spaced(nanoseconds(r.perItem())) }},
-	bestOf("Serial code", right, named(workload.Serial), comparison.median),
+	bestOf("Serial code", right, isSerial, comparison.median),
 	bestOf("Best Go peer", left, isGoPeer, func(c comparison) string { return c.withQuartiles() + " " + c.peer }),
 	bestOf("Rayon", right, named(rayon), comparison.withQuartiles),
 	bestOf("oneTBB", right, named(tbb), comparison.median),
-	{"Other Go peers", left, func(r result) string {
-		peers := r.against(isGoPeer)
-		return list(peers[min(1, len(peers)):])
+	{"Others", left, func(r result) string {
+		return list(slices.Concat(r.against(isVariant), allButBest(r.against(isSerial)), allButBest(r.against(isGoPeer))))
 	}},
-	{"Other forms of skua", left, func(r result) string { return list(r.against(isVariant)) }},
 }
+
+func allButBest(ranked []comparison) []comparison { return ranked[min(1, len(ranked)):] }
 
 func bestOf(heading, alignment string, k kind, format func(comparison) string) column {
 	return column{heading, alignment, func(r result) string {

@@ -76,8 +76,11 @@ func (r result) String() string {
 
 // figure gives a ratio or a count with two decimals, or fewer if it is large.
 func figure(x float64) string {
-	if x >= 10 {
+	switch {
+	case x >= 10:
 		return fmt.Sprintf("%.0f", x)
+	case x > 0 && x < 0.01:
+		return "<0.01"
 	}
 	return fmt.Sprintf("%.2f", x)
 }

@@ -54,7 +54,9 @@ func named(name string) kind { return func(form string) bool { return form == na
 
 func isVariant(form string) bool { return strings.HasPrefix(form, workload.Variant) }
 
-func isPeer(form string) bool { return form != workload.Serial && !isVariant(form) }
+func isSerial(form string) bool { return strings.HasPrefix(form, workload.Serial) }
+
+func isPeer(form string) bool { return !isSerial(form) && !isVariant(form) }
 
 func isGoPeer(form string) bool { return isPeer(form) && form != rayon && form != tbb }
 
@@ -93,7 +95,8 @@ func sections(results []result) []section {
 	all := []section{
 		{title: "Applications", prefix: appPrefix},
 		{title: "Pipelines", prefix: pipelinePrefix},
-		{title: "Work that skua was not tuned to", prefix: untunedPrefix},
+		{title: "Untuned work", prefix: untunedPrefix},
+		{title: "Reading CSV", prefix: "csv/"},
 		{title: "Single calls"},
 	}
 	for _, r := range results {

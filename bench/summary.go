@@ -20,7 +20,7 @@ func summary(results []result) string {
 		lines = append(lines, s.extremes()...)
 	}
 	for _, r := range results {
-		if c, ok := r.best(named(workload.Serial)); ok && strings.HasPrefix(r.row, shortPrefix) {
+		if c, ok := r.best(isSerial); ok && strings.HasPrefix(r.row, shortPrefix) {
 			lines = append(lines, fmt.Sprintf("`%s`: a loop that takes serial code %s takes skua %+.0f ns, and %s allocations.",
 				r.row, nanoseconds(float64(median(c.theirs))/float64(r.items)), c.extra()/float64(r.items), figure(r.allocations)))
 		}
