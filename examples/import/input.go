@@ -1,110 +1,123 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
-	"sync/atomic"
-	"time"
+	"path/filepath"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/skua/skua"
+	"github.com/skua/skua/par"
 )
 
-const (
-	// maxLine bounds a record, its line end included. Converting one takes about four times its size
-	// in memory.
-	maxLine = 16 << 20
+// maxFilesAtOnce bounds the files being fingerprinted: cores kept busy against memory and seeks.
+const maxFilesAtOnce = 8
 
-	// readSize trades system calls and hand-overs between goroutines against memory.
-	readSize = 256 << 10
-
-	// signalGrace is a wait at the end of a pipe. Ctrl-C also kills the program that feeds this one,
-	// and the end of input can overtake the signal. More would delay every piped run; less would
-	// let an interrupted one pass for a success on a busy machine.
-	signalGrace = 50 * time.Millisecond
-)
-
-// An input is a source as UTF-8 with no byte order mark, and with no line much over maxLine.
+// An input is a file, and where its rows go. Jobs carry the exported fields.
 type input struct {
-	text      io.Reader
-	bytesRead atomic.Int64 // from the source, before decoding
-	lineSoFar int
+	ID      string   `json:"id"`   // in the ledger
+	Path    string   `json:"path"` // absolute
+	Layout  *layout  `json:"layout"`
+	Table   string   `json:"table"`   // quoted
+	Columns []string `json:"columns"` // the table's names for those of Layout
+
+	name        string // as the user gave it
+	info        fs.FileInfo
+	size        int64 // of the text
+	fingerprint string
 }
 
-// newInput returns an input whose Read fails as soon as ctx ends. A read of standard input cannot
-// be interrupted, so a goroutine does it, and is left behind if need be.
-func newInput(ctx context.Context, source io.Reader) *input {
-	r, w := io.Pipe()
-	context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
-	// Invalid UTF-8 passes through, to be reported with its line instead of replaced.
-	in := &input{text: transform.NewReader(bufio.NewReaderSize(r, readSize), unicode.BOMOverride(transform.Nop))}
-	go func() {
-		_, err := io.CopyBuffer(w, countingReader{source, &in.bytesRead}, make([]byte, readSize))
-		if info := stat(source); info != nil && info.Mode()&(fs.ModeNamedPipe|fs.ModeSocket) != 0 {
-			time.Sleep(signalGrace)
+// inspect finds what can be wrong with a file as a whole, before any row is loaded.
+func (p *program) inspect(ctx context.Context) ([]*input, error) {
+	inputs := make([]*input, len(p.paths))
+	for i, name := range p.paths {
+		inputs[i] = &input{name: name}
+		if err := inputs[i].findLayout(ctx, p.options); err != nil {
+			return nil, inputs[i].blame(err)
 		}
-		w.CloseWithError(cmp.Or(err, ctx.Err()))
-	}()
-	return in
-}
-
-// Read drops the middle of an overlong line. What remains is still over maxLine, so it is reported
-// like any bad record, and the lines after it keep their numbers.
-func (in *input) Read(p []byte) (int, error) {
-	p = p[:min(len(p), readSize)] // so that no overlong line fits in one read
-	for {
-		n, err := in.text.Read(p)
-		switch last := bytes.LastIndexByte(p[:n], '\n'); {
-		case last >= 0:
-			in.lineSoFar = n - last - 1
-		case in.lineSoFar <= maxLine:
-			in.lineSoFar += n
-		case err == nil:
-			continue
-		}
-		return n, err
-	}
-}
-
-// stat describes source if it is an open file, and otherwise returns nil.
-func stat(source io.Reader) fs.FileInfo {
-	if file, ok := source.(fs.File); ok {
-		if info, err := file.Stat(); err == nil {
-			return info
+		if h := inputs[i].Layout.Header; h != nil && h.titled {
+			p.console.say("%s: the header is on line %d, and the text above it is skipped", name, h.line)
 		}
 	}
-	return nil
-}
-
-type countingReader struct {
-	r     io.Reader
-	count *atomic.Int64
-}
-
-func (c countingReader) Read(p []byte) (int, error) {
-	n, err := c.r.Read(p)
-	c.count.Add(int64(n))
-	return n, err
-}
-
-// openInterruptibly is os.Open, which waits for a writer if path is a named pipe.
-func openInterruptibly(ctx context.Context, path string) (*os.File, error) {
-	var file *os.File
-	opened := make(chan error, 1)
-	go func() {
-		var err error
-		file, err = os.Open(path)
-		opened <- err
-	}()
-	select {
-	case err := <-opened:
-		return file, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	err := par.For(ctx, p.scheduler, 0, len(inputs), func(w *skua.Worker, i int) error {
+		return inputs[i].blame(inputs[i].takeFingerprint(w.Context()))
+	}, par.Limit(maxFilesAtOnce))
+	if failed, ok := errors.AsType[*par.ItemError](err); ok {
+		err = failed.Err // the file's name says more than its index
 	}
+	return inputs, err
+}
+
+// blame puts the file's name before err, unless that is nil.
+func (f *input) blame(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", f.name, err)
+}
+
+func (f *input) findLayout(ctx context.Context, o options) (err error) {
+	if f.info, err = os.Stat(f.name); err != nil {
+		return errors.Unwrap(err) // the caller adds the name
+	}
+	if !f.info.Mode().IsRegular() {
+		return errors.New("not a regular file, so it could not be read again after a crash")
+	}
+	if f.Path, err = filepath.Abs(f.name); err != nil {
+		return err
+	}
+	if f.Path, err = filepath.EvalSymlinks(f.Path); err != nil {
+		return err
+	}
+	t, err := openText(f.Path)
+	if err != nil {
+		return err
+	}
+	defer t.close()
+	switch format := cmp.Or(o.format, formatOf(f.name)); format {
+	case "":
+		err = errors.New("its extension does not tell its format: give -format csv, tsv or jsonl")
+	case formatJSONL:
+		f.Layout, err = findKeys(ctx, t, o.columns)
+	default:
+		f.Layout, err = findHeader(t, format, o.columns)
+	}
+	return err
+}
+
+// takeFingerprint reads the whole text. That also tests a gzip file's checksum, which comes last,
+// before rows that it would condemn are in the table.
+func (f *input) takeFingerprint(ctx context.Context) error {
+	t, err := openText(f.Path)
+	if err != nil {
+		return err
+	}
+	defer t.close()
+	sum, all, block := xxhash.New(), t.window(toTheEnd), make([]byte, readSize)
+	for err == nil {
+		var n int
+		n, err = all.Read(block)
+		_, _ = sum.Write(block[:n]) // cannot fail
+		err = cmp.Or(err, ctx.Err())
+	}
+	if err != io.EOF { //nolint:errorlint // io.Reader ends with EOF itself
+		return fmt.Errorf("cannot be read to its end: %w", err)
+	}
+	f.size, f.fingerprint = all.offset, fmt.Sprintf("%d:%016x", all.offset, sum.Sum64())
+	return f.checkUnchanged()
+}
+
+// checkUnchanged vouches for all that has been read since the file was inspected.
+func (f *input) checkUnchanged() error {
+	now, err := os.Stat(f.Path)
+	if err == nil && (!os.SameFile(now, f.info) || now.Size() != f.info.Size() || !now.ModTime().Equal(f.info.ModTime())) {
+		return errors.New("changed while it was being read")
+	}
+	return err
 }

@@ -1,8 +1,11 @@
-// Import turns JSON Lines into CSV on every core, in input order and in bounded memory.
+// Import loads CSV, TSV and JSON Lines files into SQLite or PostgreSQL, each row exactly once, or
+// turns JSON Lines into CSV.
 //
 // Usage:
 //
-//	import -columns id,name [-raw] [FILE]
+//	import -db DB -table NAME [-columns id,note] [-rejects FILE] [-queue] FILE...
+//	import -db URL -worker [-rejects FILE]
+//	import -columns id,note [-raw] [FILE]
 //
 // The parallel part is in pipeline.go, and docs/import.md is the manual.
 package main
@@ -11,13 +14,13 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strings"
 	"syscall"
+
+	"github.com/skua/skua"
 )
 
 const (
@@ -25,11 +28,6 @@ const (
 	exitUsage       = 2
 	exitInterrupted = 130
 )
-
-type options struct {
-	format *format
-	path   string // "-" for standard input
-}
 
 func main() {
 	tuneCollector()
@@ -39,11 +37,19 @@ func main() {
 	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }
 
-// tuneCollector trades memory for speed up to a ceiling. The live heap is usually about a megabyte,
-// at which the default pace would collect hundreds of times a second.
+// tuneCollector trades memory for speed up to a ceiling, which BenchmarkPeakMemory checks. The live
+// heap is a few megabytes, at which the default pace would collect hundreds of times a second.
 func tuneCollector() {
 	debug.SetGCPercent(600)
 	debug.SetMemoryLimit(48 << 20)
+}
+
+// A program is what the commands share.
+type program struct {
+	options
+	scheduler *skua.Scheduler
+	console   *console
+	db        database // nil when writing CSV
 }
 
 // run is the whole program, and returns its exit status.
@@ -54,53 +60,53 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout io.WriteClo
 	} else if err != nil {
 		return exitUsage
 	}
-
-	done, err := importFile(ctx, opts, stdin, stdout, stderr)
-	switch {
-	case errors.Is(err, context.Canceled):
-		complain(stderr, "interrupted after line %d", done.lines)
-		return exitInterrupted
-	case err != nil:
-		complain(stderr, "%v", err)
-		return exitFailure
-	case done.badRecords:
+	p := &program{options: opts, console: &console{out: stderr}}
+	if p.scheduler, err = skua.New(skua.Config{}); err != nil {
+		p.console.say("%v", err)
 		return exitFailure
 	}
-	return 0
-}
+	defer p.scheduler.Close() //nolint:errcheck // each call returns the failures of its own tasks
 
-func complain(stderr io.Writer, message string, args ...any) {
-	_, _ = fmt.Fprintf(stderr, "import: "+message+"\n", args...) // the exit status tells it too
-}
-
-// parseOptions prints the cause of any error that it returns.
-func parseOptions(args []string, stderr io.Writer) (opts options, err error) {
-	flags := flag.NewFlagSet("import -columns KEY,... [-raw] [FILE]", flag.ContinueOnError)
-	flags.SetOutput(stderr)
-	var columns []string
-	flags.Func("columns", "the `keys` to write as columns, separated by commas (required)", func(list string) error {
-		for name := range strings.SplitSeq(list, ",") {
-			columns = append(columns, strings.TrimSpace(name))
-		}
-		return nil
-	})
-	raw := flags.Bool("raw", false, "do not put ' before strings that a spreadsheet would run as formulas")
-	if err := flags.Parse(args); err != nil {
-		return opts, err
-	}
-
-	opts.path = "-"
-	if flags.NArg() > 0 {
-		opts.path = flags.Arg(0)
-	}
-	if flags.NArg() > 1 {
-		err = fmt.Errorf("unexpected argument %q: give the flags first, then one file at most", flags.Arg(1))
+	if p.address == "" {
+		err = p.export(ctx, stdin, stdout)
 	} else {
-		opts.format, err = newFormat(columns, *raw)
+		err = p.useDatabase(ctx)
 	}
+	status := 0
+	switch {
+	case err != nil && ctx.Err() != nil:
+		p.console.say("interrupted%s", p.console.reached)
+		status = exitInterrupted
+	case err != nil:
+		p.console.say("%v", err)
+		status = exitFailure
+	case p.console.totals.rejected > 0 && !p.worker:
+		status = exitFailure
+	}
+	p.console.finish()
+	return status
+}
+
+func (p *program) useDatabase(ctx context.Context) (err error) {
+	// Files come first, so that a mistake in one leaves no new database behind.
+	inputs, err := p.inspect(ctx)
 	if err != nil {
-		complain(stderr, "%v", err)
-		flags.Usage()
+		return err
 	}
-	return opts, err
+	if err := checkRejectsPath(p.rejects, append([]string{p.address}, p.paths...)); err != nil {
+		return err
+	}
+	if p.db, err = openDatabase(ctx, p.address); err != nil {
+		return err
+	}
+	defer p.db.close()
+
+	switch {
+	case p.worker:
+		return p.work(ctx)
+	case p.queue:
+		return p.enqueue(ctx, inputs)
+	default:
+		return p.load(ctx, inputs)
+	}
 }

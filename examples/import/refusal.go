@@ -1,0 +1,101 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+)
+
+// maxPasses bounds the tries of a row whose foreign key may name a later row. Each further pass
+// would settle a longer zigzag of references, and cost as much as the first.
+const maxPasses = 4
+
+// A refusal is an error that some row of an insert is to blame for. Any other error stops the import.
+type refusal struct {
+	cause      string
+	index      int  // of the row, or -1 if the database does not say
+	foreignKey bool // so a row that is not there yet may cure it
+	undoneBy   *row // not nil if that row has rolled back the whole transaction
+}
+
+func (r *refusal) Error() string { return r.cause }
+
+// insertGoodRows inserts the rows with no fault, and gives one to each that the database refuses.
+func insertGoodRows(tx transaction, f *input, rows []row) error {
+	pending := make([]*row, 0, len(rows))
+	for i := range rows {
+		if rows[i].fault == "" {
+			pending = append(pending, &rows[i])
+		}
+	}
+	try := func(rows []*row) error { return insertAllOrNone(tx, f, rows) }
+	for range maxPasses {
+		orphans, err := sift(pending, try)
+		if err != nil || len(orphans) == len(pending) {
+			return err
+		}
+		// A bad row in between may have parted these from the later rows that they refer to.
+		slices.Reverse(orphans)
+		pending = orphans
+	}
+	return nil
+}
+
+// sift tries rows in order, many at a time, and condemns a row only when it fails alone. It returns
+// those that failed for a foreign key.
+//
+// A try is at most about twice as long as the run of good rows before it, or else half as long as
+// the failed try before it. So however many rows are bad, each is sent a few times on average.
+func sift(rows []*row, try func([]*row) error) (orphans []*row, _ error) {
+	stride, suspect := len(rows), -1
+	for len(rows) > 0 {
+		n := min(stride, len(rows))
+		if suspect >= 0 {
+			n = max(suspect, 1) // the rows before it, and then it alone
+		}
+		err := try(rows[:n])
+		refused, isRefusal := errors.AsType[*refusal](err)
+		switch {
+		case err == nil:
+			for _, r := range rows[:n] {
+				r.fault = "" // from an earlier pass
+			}
+			if rows = rows[n:]; suspect > 0 {
+				suspect = 0
+			} else {
+				stride, suspect = 2*n, -1
+			}
+		case !isRefusal:
+			return nil, err
+		case refused.undoneBy != nil:
+			refused.undoneBy.fault = refused.cause
+			return nil, err
+		case n == 1:
+			if rows[0].fault = cmp.Or(rows[0].fault, refused.cause); refused.foreignKey {
+				orphans = append(orphans, rows[0])
+			}
+			rows, suspect = rows[1:], -1
+		case 0 <= refused.index && refused.index < n:
+			stride, suspect = max(1, 2*refused.index), refused.index
+		default:
+			stride, suspect = n/2, -1
+		}
+	}
+	return orphans, nil
+}
+
+func insertAllOrNone(tx transaction, f *input, rows []*row) error {
+	if _, err := tx.exec("SAVEPOINT attempt"); err != nil {
+		return err
+	}
+	outcome, end := tx.insert(f, rows), "RELEASE attempt"
+	if refused, ok := errors.AsType[*refusal](outcome); ok && refused.undoneBy == nil {
+		end = "ROLLBACK TO attempt; RELEASE attempt"
+	} else if outcome != nil {
+		return outcome
+	}
+	if _, err := tx.exec(end); err != nil {
+		return err
+	}
+	return outcome
+}
