@@ -40,6 +40,7 @@ var (
 
 // rows are in the order of the report: whole jobs first, and then single calls.
 var rows = slices.Concat(
+	pipelineRows,
 	csvRows,
 	primitiveRows,
 )
