@@ -2,9 +2,12 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"os/exec"
 	"slices"
 	"sync"
 	"time"
@@ -18,7 +21,7 @@ import (
 )
 
 const (
-	rowsInChunk = 500
+	rowsInChunk = 2000
 	rowCost     = 2 * time.Microsecond
 	requestCost = 20 * time.Microsecond
 	clients     = 8
@@ -31,11 +34,11 @@ type service struct {
 	importTook time.Duration
 }
 
-// serveRow is the job of importing n chunks of a millisecond each, while clients in the same process
-// make short requests over loopback HTTP. skua's import is Low and its handler a High Run; the
-// peers' handler is plain code. "skua-no-yield" leaves out the Yield after each row.
+// serveRow is the job of importing n chunks of 4 ms each, while clients make short requests over
+// loopback HTTP. skua's import is Low and its handler a High Run; the peers'
+// handler is plain code. "skua-no-yield" leaves out the Yield after each row.
 func serveRow(name string, figure func(service) time.Duration) row {
-	return row{name: name, sizes: sizes{4, 500, 5_000}, job: func(r rig, n int) workload.Job {
+	return row{name: name, sizes: sizes{2, 150, 1_500}, job: func(r rig, n int) workload.Job {
 		rowSteps, requestSteps := workload.Steps(rowCost), workload.Steps(requestCost)
 		convert := func(chunk int, afterRow func()) (sum uint64, _ error) {
 			for row := range rowsInChunk {
@@ -82,25 +85,61 @@ func total(sums func(func(uint64, error) bool)) (total uint64) {
 	return total
 }
 
-// serveDuring runs load while clients call handler, and returns load's answer. Each client keeps to
-// a timetable, so that a quicker server is not given more to do.
+// serveDuring runs load while clients call handler, and returns load's answer. The clients are a
+// second copy of this program, since in this process they would wait for a core just as the server does.
 func serveDuring(handler func(), load func() uint64) (seen service, answer uint64) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { handler() }))
 	defer server.Close()
-	var connected, ended sync.WaitGroup
-	begin, end := make(chan struct{}), make(chan struct{})
+	self, err := os.Executable()
+	workload.Must(err)
+	child := exec.CommandContext(context.Background(), self)
+	child.Env, child.Stderr = append(os.Environ(), serverVariable+"="+server.URL), os.Stderr
+	stop, err := child.StdinPipe()
+	workload.Must(err)
+	output, err := child.StdoutPipe()
+	workload.Must(err)
+	workload.Must(child.Start())
+	reports := json.NewDecoder(output)
+	workload.Must(reports.Decode(new(string)))
+
+	start := time.Now()
+	answer = load()
+	seen.importTook = time.Since(start)
+
+	workload.Must(stop.Close())
+	workload.Must(reports.Decode(&seen.delays))
+	workload.Must(child.Wait())
+	return seen, answer
+}
+
+// serverVariable holds the server's URL in the environment of the copy that plays the clients.
+const serverVariable = "SKUA_BENCH_SERVER"
+
+// This is not in main, so that the test binary can play the clients too.
+func init() {
+	if url := os.Getenv(serverVariable); url != "" {
+		playClients(url)
+		os.Exit(0)
+	}
+}
+
+// playClients reports that it has connected, makes requests until its input ends, and reports their
+// delays. Each client keeps to a timetable, so that a quicker server is not given more to do.
+func playClients(url string) {
+	reports, end := json.NewEncoder(os.Stdout), make(chan struct{})
+	connections := make([]*http.Client, clients)
+	for i := range connections {
+		connections[i] = &http.Client{Transport: new(http.Transport)}
+		timeRequest(connections[i], url)
+	}
+	workload.Must(reports.Encode("connected"))
+	var ended sync.WaitGroup
 	delays := make([][]time.Duration, clients)
-	connected.Add(clients)
-	for i := range clients {
+	for i, client := range connections {
 		ended.Go(func() {
-			client := &http.Client{Transport: new(http.Transport)}
-			defer client.CloseIdleConnections()
-			timeRequest(client, server.URL)
-			connected.Done()
-			<-begin
 			time.Sleep(requestGap * time.Duration(i) / clients)
 			for due := time.Tick(requestGap); ; {
-				delays[i] = append(delays[i], timeRequest(client, server.URL))
+				delays[i] = append(delays[i], timeRequest(client, url))
 				select {
 				case <-due:
 				case <-end:
@@ -109,15 +148,11 @@ func serveDuring(handler func(), load func() uint64) (seen service, answer uint6
 			}
 		})
 	}
-	connected.Wait()
-	close(begin)
-	start := time.Now()
-	answer = load()
-	seen.importTook = time.Since(start)
+	_, err := io.Copy(io.Discard, os.Stdin)
+	workload.Must(err)
 	close(end)
 	ended.Wait()
-	seen.delays = slices.Concat(delays...)
-	return seen, answer
+	workload.Must(reports.Encode(slices.Concat(delays...)))
 }
 
 func timeRequest(client *http.Client, url string) time.Duration {
