@@ -1,0 +1,207 @@
+// Package lifetime has the contexts that tasks see.
+//
+// A context of the standard library costs an allocation, a channel and an entry in its parent's map,
+// which together take longer than a small task. A [Node] is embedded in the call that it belongs to,
+// and becomes a standard context only if somebody asks for its Done channel.
+//
+// Until then a parent cannot tell its children that it has ended, so they ask. Nodes that are each
+// other's direct parents form a tree, whose root counts the endings in it. A node remembers the
+// count at which it last found its ancestors live, and climbs again only when that has changed.
+// Beyond the root there are only two things to poll: the user's context, and the [Domain].
+//
+// A node also ends when its call is over, but not while futures that were started under it hold it.
+package lifetime
+
+import (
+	"context"
+	"time"
+
+	"github.com/skua/skua/internal/syncx"
+)
+
+// A Node is the context of one call. It must be initialized with Init, and not copied.
+type Node struct {
+	// All that Ended reads, in one cache line.
+	ending  syncx.Pointer[Ending] // nil until it is known to have ended
+	checked syncx.Uint64          // root.endings when its ancestors were last found live
+	root    *Node
+	domain  *Domain
+	endings syncx.Uint64    // in a root: of nodes in the tree that may have live descendants
+	outer   <-chan struct{} // in a root: the parent's Done channel, or nil
+	parent  context.Context
+
+	users    syncx.Int64             // released, holders and borrowers
+	standard syncx.Pointer[standard] // nil until Done or Cause needs it
+	anchor   *Node                   // that it is counted in, as tie says; or nil
+	tie      Tie
+	rank     uint8
+}
+
+// The parts of Node.users.
+const (
+	released = 1       // its call is over
+	holder   = 2       // a descendant that keeps it from ending
+	borrower = 1 << 40 // a child that does not, and so must be told
+)
+
+// A Tie is how a node's life relates to its parent's.
+type Tie uint8
+
+// The ties.
+const (
+	// Nested is for a call that is over before its parent's can be.
+	Nested Tie = iota
+	// Borrows is for a call that is cancelled if its parent's is over first.
+	Borrows
+	// Holds is for a call that keeps its parent from ending, though not from being cancelled.
+	Holds
+)
+
+// Init makes n the context of a call under parent, whose work has the given rank.
+func (n *Node) Init(d *Domain, parent context.Context, tie Tie, rank uint8) {
+	parent = unwrapView(parent)
+	n.domain, n.rank = d, rank
+	up, direct := parent.(*Node)
+	direct = direct && up.domain == d
+	switch {
+	case tie == Holds:
+		n.holdNearest(parent)
+	case tie == Borrows && direct: // any other child hears of the end through Done
+		n.anchor, n.tie = up, Borrows
+		up.users.Add(borrower)
+	}
+	if !direct {
+		n.root, n.parent = n, d.labelled(parent)
+		if done := parent.Done(); done != d.done {
+			n.outer = done
+		}
+		return
+	}
+	n.root, n.parent = up.root, up
+	if checked := up.checked.Load(); checked != 0 {
+		n.checked.Store(checked)
+	}
+	if e := up.ending.Load(); e != nil { // the root may not have counted that
+		n.ending.Store(e)
+	} else if tie != Nested && up.isOver() {
+		n.ending.Store(over)
+	}
+}
+
+// InitBeside is Init with Holds, under sibling's parent. If that has ended only because all its
+// work was done, it is under the nearest ancestor that has not.
+func (n *Node) InitBeside(sibling *Node, rank uint8) {
+	parent := sibling.parent
+	for {
+		up, direct := parent.(*Node)
+		if direct && up.hold() {
+			defer up.drop(holder)
+			break
+		}
+		if !direct || up.wasCancelled() {
+			break
+		}
+		if parent = up.parent; up.isTimeout() {
+			parent = parent.(*timeout).above
+		}
+	}
+	n.Init(sibling.domain, parent, Holds, rank)
+}
+
+// A timeout is the parent of a node that WithTimeout made.
+type timeout struct {
+	context.Context
+	above context.Context
+	stop  context.CancelFunc
+}
+
+// WithTimeout returns a node that holds parent, and that ends after limit at the latest.
+func WithTimeout(d *Domain, parent context.Context, limit time.Duration, rank uint8) *Node {
+	ctx, stop := context.WithTimeout(d.labelled(parent), limit)
+	n := new(Node)
+	n.Init(d, ctx, Holds, rank)
+	n.parent = &timeout{ctx, parent, stop}
+	return n
+}
+
+func (n *Node) isTimeout() bool {
+	_, is := n.parent.(*timeout)
+	return is
+}
+
+// Parent returns the context that n is under.
+func (n *Node) Parent() context.Context { return n.parent }
+
+// Values returns a context with n's values that is quicker to search than n.
+func (n *Node) Values() context.Context { return n.root.parent }
+
+// Rank returns the rank that was given to Init.
+func (n *Node) Rank() uint8 { return n.rank }
+
+func (n *Node) isOver() bool { return n.users.Load()%borrower == released }
+
+func (n *Node) wasCancelled() bool {
+	e := n.ending.Load()
+	return e != nil && e != over
+}
+
+// hold reports false if it is too late.
+func (n *Node) hold() bool {
+	for users := n.users.Load(); users%borrower != released; users = n.users.Load() {
+		if n.users.CompareAndSwap(users, users+holder) {
+			return true
+		}
+	}
+	return false
+}
+
+func (n *Node) holdNearest(ctx context.Context) {
+	if up := nearest(ctx); up != nil && up.hold() {
+		n.anchor, n.tie = up, Holds
+	}
+}
+
+// Release says that n's call is over. n ends as soon as nothing holds it. Call it once.
+func (n *Node) Release() {
+	if n.users.CompareAndSwap(0, released) {
+		n.finish(false)
+		return
+	}
+	if n.tie != Holds { // whatever holds n needs n's ancestors too
+		lender := n.anchor
+		if n.holdNearest(n.parent); lender != nil && n.tie == Holds {
+			lender.users.Add(-borrower)
+		}
+	}
+	n.drop(-released)
+}
+
+// drop takes units away from n.users, and finishes n if it has no further use.
+func (n *Node) drop(units int64) {
+	if users := n.users.Add(-units); users%borrower == released {
+		n.finish(users > borrower)
+	}
+}
+
+// finish ends a node that is over and that nothing holds, and then the ancestors that only it held.
+func (n *Node) finish(borrowed bool) {
+	for {
+		n.end(over, borrowed)
+		if t, ok := n.parent.(*timeout); ok {
+			t.stop()
+		}
+		up := n.anchor
+		if up == nil {
+			return
+		}
+		if n.tie == Borrows {
+			up.users.Add(-borrower)
+			return
+		}
+		users := up.users.Add(-holder)
+		if users%borrower != released {
+			return
+		}
+		n, borrowed = up, users > borrower
+	}
+}

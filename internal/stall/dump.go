@@ -1,0 +1,78 @@
+// Package stall asks the Go runtime what goroutines are waiting for.
+package stall
+
+import (
+	"bytes"
+	"fmt"
+	"runtime"
+	"strings"
+)
+
+// A State is what a goroutine is doing, as far as a scheduler cares. Later ones are more stuck.
+type State uint8
+
+// The states.
+const (
+	// Busy covers all that ends by itself, as computing, sleeping and I/O do, and all that is unknown.
+	Busy State = iota
+	// Waiting is for another goroutine, on a channel, a WaitGroup or a Cond.
+	Waiting
+	// Locked is parked on a Mutex, an RWMutex or a Once.
+	Locked
+)
+
+// stateOf takes the wait reason in a goroutine's header, as runtime/runtime2.go spells them.
+func stateOf(reason string) State {
+	for _, lock := range []string{"sync.Mutex.", "sync.RWMutex."} {
+		if strings.HasPrefix(reason, lock) {
+			return Locked
+		}
+	}
+	for _, wait := range []string{"chan ", "select", "sync."} {
+		if strings.HasPrefix(reason, wait) {
+			return Waiting
+		}
+	}
+	return Busy
+}
+
+// Dump returns the stacks of all goroutines. It stops the world for a microsecond or two for each.
+func Dump() []byte {
+	const bytesEach = 1 << 10
+	for size := (runtime.NumGoroutine() + 8) * bytesEach; ; size *= 4 {
+		dump := make([]byte, size)
+		if n := runtime.Stack(dump, true); n < size {
+			return dump[:n]
+		}
+	}
+}
+
+// Mark returns what a dump shows for a call of a method, where the address is its receiver's.
+func Mark[T any](method string, receiver *T) string { return fmt.Sprintf("%s(%p", method, receiver) }
+
+// Read finds, for each of owners, the goroutine in dump that is inside a call of method on it. It
+// returns the least stuck of their states, and their stacks. One that it cannot find is Busy.
+func Read[T any](dump []byte, method string, owners []*T) (least State, stacks []string) {
+	wanted := make(map[string]bool, len(owners))
+	for _, owner := range owners {
+		wanted[Mark(method, owner)] = true
+	}
+	least, call := Locked, []byte(method+"(0x")
+	for stack := range bytes.SplitSeq(dump, []byte("\n\n")) {
+		at := bytes.Index(stack, call) // the innermost, if there are several
+		if at < 0 {
+			continue
+		}
+		end := at + len(call) + bytes.IndexAny(stack[at+len(call):], ",?)")
+		if mark := string(stack[at:end]); wanted[mark] {
+			delete(wanted, mark)
+			header, _, _ := bytes.Cut(stack, []byte("\n"))
+			_, reason, _ := bytes.Cut(header, []byte("["))
+			least, stacks = min(least, stateOf(string(reason))), append(stacks, string(stack))
+		}
+	}
+	if len(wanted) > 0 {
+		return Busy, stacks
+	}
+	return least, stacks
+}
