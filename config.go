@@ -24,8 +24,9 @@ type Config struct {
 	// and calls that wait for room wait at 1<<14.
 	QueueLimit int
 
-	// MaxBlocked is the number of tasks that may be inside [Worker.Block] with
-	// their slot given up, at most 1<<24. Zero means 4,096.
+	// MaxBlocked is the number of tasks that may be inside [Worker.Block] before
+	// each further one keeps a slot from starting new work, at most 1<<24. Zero
+	// means 4,096, and more whenever those have kept all new work out for a second.
 	MaxBlocked int
 
 	// IdleTimeout ends goroutines that have been idle for this long. They come
@@ -41,7 +42,7 @@ type Config struct {
 	Name string
 }
 
-// resolved checks c and fills in its defaults.
+// resolved checks c and fills in its number of workers.
 func (c Config) resolved() (Config, error) {
 	err := cmp.Or(
 		checkRange("Config.Workers", c.Workers, 0, maxWorkers),
@@ -52,9 +53,10 @@ func (c Config) resolved() (Config, error) {
 		err = invalid("Config.IdleTimeout is negative: %v", c.IdleTimeout)
 	}
 	c.Workers = cmp.Or(c.Workers, runtime.GOMAXPROCS(0))
-	c.MaxBlocked = cmp.Or(c.MaxBlocked, defaultMaxBlocked)
 	return c, err
 }
+
+func (c *Config) maxBlocked() int64 { return int64(cmp.Or(c.MaxBlocked, defaultMaxBlocked)) }
 
 func checkRange(name string, n, least, most int) error {
 	if n < least || n > most {

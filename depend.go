@@ -7,7 +7,7 @@ type Dependency interface{ dependency() *promise }
 
 // A gate holds a job back until its dependencies have succeeded.
 type gate struct {
-	ticket
+	heldJob
 	scope *scope
 	deps  []*promise
 	left  syncx.Int64 // dependencies that have not succeeded, and one while they are being added
@@ -19,20 +19,22 @@ func (r *request) dependOn(dep *promise) {
 	}
 }
 
-func holdBack(t ticket, r *request) {
-	sc := t.job.scope
-	g := &gate{ticket: t, scope: sc, deps: r.deps}
+// holdBack opens a held job behind the dependencies of r.
+func (sc *scope) holdBack(t ticket, r *request) {
+	g := &gate{heldJob: heldJob{t, r.pin}, scope: sc, deps: r.deps}
 	g.left.Store(int64(len(r.deps)) + 1)
-	if sc.promise != nil {
-		sc.promise.links = &links{gate: g}
+	if p, ok := sc.owner.(*promise); ok {
+		p.links = &links{gate: g}
 	}
-	sc.list(t, false)
+	if t.open(); !sc.isRoot() {
+		sc.list(t, false)
+	}
 	for _, dep := range r.deps {
 		if !dep.addDependent(g) {
-			g.resolve(dep.err, r.caller).notify(r.caller)
+			g.resolve(dep.err, r.caller, nil)
 		}
 	}
-	g.resolve(nil, r.caller)
+	g.resolve(nil, r.caller, nil)
 }
 
 // addDependent reports false if p has settled already.
@@ -41,67 +43,85 @@ func (p *promise) addDependent(g *gate) bool {
 	added := !p.settled()
 	if added {
 		l := p.linksLocked()
-		l.dependents, p.hasDependents = appendLive(l.dependents, g, (*gate).stale), true
+		l.dependents = appendLive(l.dependents, g, (*gate).stale)
 	}
 	p.mu.Unlock()
-	// A dependent under the same context notices its end for itself. So a chain needs one watch.
-	if added && p.parent.Done() != g.scope.parent.Done() {
+	if added {
 		p.observe()
 	}
 	return added
 }
 
-// resolve tells g the outcome of one dependency. It returns any promise that has thereby failed.
-func (g *gate) resolve(err error, by *Worker) *promise {
+// resolve tells g the outcome of one dependency. by is the caller's Worker, or nil. If a future fails
+// because of it, and has dependents of its own, that goes in cascade unless cascade is nil.
+func (g *gate) resolve(err error, by *Worker, cascade *[]*promise) {
 	switch sc := g.scope; {
 	case err != nil:
-		if wk := g.claim(held); wk.found() {
-			return sc.s.drop(wk, err)
+		wk := g.claim(held)
+		if !wk.found() {
+			return
+		}
+		if p, ok := sc.owner.(*promise); ok {
+			p.mu.Lock()
+			p.links.cascade = cascade
+			p.mu.Unlock()
+		}
+		if sc.s.discard(wk, nil, err) != nil {
+			sc.release(1, nil, false)
 		}
 	case g.left.Add(-1) > 0:
-	case sc.group != nil:
-		if sc.group.admitted.Add(1); !sc.publish(g.ticket, admitted, by) {
-			sc.group.endTask(admitted, by)
-		}
+	case sc.limiter != nil:
+		sc.limiter.queue(g.heldJob, by)
 	default:
-		sc.publish(g.ticket, 0, by)
+		sc.unhold(g.heldJob, 0, by)
 	}
-	return nil
 }
 
-// notify tells the dependents of a promise that has settled, and theirs if they fail with it,
-// without recursion. p may be nil. by is the caller's Worker or nil.
+// notify tells the dependents of a promise that has settled, and theirs if they fail with it. A long
+// chain must not make a deep stack, so those join the list of the first promise that failed.
 func (p *promise) notify(by *Worker) {
-	if p == nil || !p.hasDependents {
+	if cascade := p.links.cascade; cascade != nil {
+		p.links.cascade, *cascade = nil, append(*cascade, p)
 		return
 	}
-	for todo := append(make([]*promise, 0, 4), p); len(todo) > 0; {
+	for todo := []*promise{p}; len(todo) > 0; {
 		p, todo = todo[len(todo)-1], todo[:len(todo)-1]
 		for _, g := range p.links.dependents {
-			if failed := g.resolve(p.err, by); failed != nil && failed.hasDependents {
-				todo = append(todo, failed)
-			}
+			g.resolve(p.err, by, &todo)
 		}
 		p.links.dependents = nil
 	}
 }
 
-// walkLimit bounds what one wait spends on finding the start of a chain of dependencies.
-// Past it, the waiter's slot goes to whatever is next.
+// dependentScopes returns the scopes of the jobs that p holds back.
+func (p *promise) dependentScopes() (scopes []*scope) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.settled() && p.links != nil {
+		for _, g := range p.links.dependents {
+			scopes = append(scopes, g.scope)
+		}
+	}
+	return scopes
+}
+
+// walkLimit bounds what one wait spends on finding the start of a chain of dependencies. Past it, the
+// waiter's slot goes to whatever is next.
 const walkLimit = 256
 
-// claimFirst claims p's job for sl or, while that is held, the job of a dependency.
-func (p *promise) claimFirst(sl *slot) work {
+// claimDependency claims a job that p's is held back for, to lend it the slot of a caller that has one.
+func (p *promise) claimDependency(caller *Worker) work {
+	if sl := caller.slotIn(p.s); sl == nil || sl.surplus() {
+		return work{}
+	}
 	for steps := 0; p != nil; {
-		t := p.job.ticket()
-		if t.state&held == 0 {
-			if t.state&pinned != 0 {
-				break
-			}
-			return sl.reclaim(t)
+		if p.onlyIsReady() {
+			return caller.claim(p.only)
 		}
-		p.mu.Lock()
-		g := p.links.gate
+		var g *gate
+		if p.mu.Lock(); p.links != nil {
+			g = p.links.gate
+		}
 		p.mu.Unlock()
 		p = nil
 		for i := 0; g != nil && p == nil && i < len(g.deps) && steps < walkLimit; i, steps = i+1, steps+1 {

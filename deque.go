@@ -6,18 +6,6 @@ import (
 	"github.com/skua/skua/internal/syncx"
 )
 
-// cacheLine separates words that different goroutines write. It spans two lines of
-// 64 bytes, because processors fetch them in pairs.
-type cacheLine [128]byte
-
-// tuned returns normal, or under the explorer a value small enough for it to exceed.
-func tuned(normal, exploring int) int {
-	if syncx.Exploring {
-		return exploring
-	}
-	return normal
-}
-
 // keptRing is the largest ring that an idle deque keeps: regrowth against idle memory.
 const keptRing = 256
 
@@ -33,7 +21,7 @@ const keptRing = 256
 // ring is never written again, since a thief may still be reading it.
 type deque[T any] struct {
 	top syncx.Int64 // raised by whoever takes the oldest item
-	_   cacheLine
+	_   syncx.CacheLine
 
 	bottom syncx.Int64            // written by the owner
 	ring   syncx.Pointer[ring[T]] // written by the owner; nil until the first push
@@ -50,7 +38,7 @@ func newRing[T any](size int) *ring[T] { return &ring[T]{make([]syncx.Pointer[T]
 func (r *ring[T]) at(i int64) *syncx.Pointer[T] { return &r.cells[i&int64(len(r.cells)-1)] }
 
 // firstRing trades early regrowth against the memory of a deque that is barely used.
-func firstRing() int { return tuned(64, 2) }
+func firstRing() int { return syncx.Tuned(64, 2) }
 
 // size may be out of date by the time it returns. Any goroutine.
 func (d *deque[T]) size() int64 {
@@ -136,12 +124,15 @@ func (d *deque[T]) oldest() (top int64, item *T) {
 	return top, d.ring.Load().at(top).Load()
 }
 
+// takeOldest removes the item that oldest returned with top, unless that has gone. Any goroutine.
+func (d *deque[T]) takeOldest(top int64) bool { return d.top.CompareAndSwap(top, top+1) }
+
 // steal takes the oldest item. It returns nil only if the deque was empty: a lost CAS
 // says nothing about that, so it tries again. Any goroutine.
 func (d *deque[T]) steal() *T {
 	for {
 		top, item := d.oldest()
-		if item != nil && d.top.CompareAndSwap(top, top+1) {
+		if item != nil && d.takeOldest(top) {
 			return item
 		}
 		if item == nil && d.top.Load() == top {
@@ -150,12 +141,13 @@ func (d *deque[T]) steal() *T {
 	}
 }
 
-// all yields the items, newest first, and perhaps some that were just stolen. Owner only.
+// all yields the items, oldest first. Some may have gone by then, and if the owner is busy, some may
+// be missed. Any goroutine.
 func (d *deque[T]) all() iter.Seq[*T] {
 	return func(yield func(*T) bool) {
-		top, r := d.top.Load(), d.own
-		for i := d.bottom.Load(); i-top > 0; i-- {
-			if !yield(r.at(i - 1).Load()) {
+		top, bottom := d.top.Load(), d.bottom.Load()
+		for r := d.ring.Load(); bottom-top > 0; top++ {
+			if item := r.at(top).Load(); item != nil && !yield(item) {
 				return
 			}
 		}

@@ -46,7 +46,6 @@ func TestDequeAgreesWithASlice(t *testing.T) {
 				model = model[1:]
 			}
 		}
-		slices.Reverse(model)
 		assert.True(t, slices.Equal(model, slices.Collect(d.all())))
 	}
 }

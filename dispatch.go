@@ -1,160 +1,230 @@
 package skua
 
-// next finds what the runner's slot does next: some work, or else go to a waiter whose
-// wait has just ended. If it finds neither, the slot should go idle.
-func (w *Worker) next() (work, *waiter) {
-	sl := w.slot
-	if first := sl.first; first.found() {
-		sl.first, w.lent = work{}, true
-		return first, nil
-	}
-	if sc := w.stint; sc != nil {
-		if wk := w.nextInStint(); wk.found() {
-			return wk, nil
-		}
-		// A group that is fed through the injector keeps its stint while its tasks keep coming.
-		if sc.group == nil || sc.claims.Load() > 0 {
-			if heir := w.endStint(true); heir != nil {
-				return work{}, heir
-			}
-		}
-	}
-	var wk work
-	if !sl.searching && !sl.surplus() {
-		wk = w.look()
-	}
-	if w.stint != nil && (wk.job == nil || wk.state&vital != 0 || wk.job.scope != w.stint) {
-		if heir := w.endStint(!wk.found()); heir != nil {
-			return wk, heir
-		}
-	}
-	// The only slot that is awake has nobody to steal from, and takes a last look anyway.
-	if !wk.found() && (sl.searching || w.s.idleCount.Load()+1 < w.s.workers.Load()) {
-		wk = w.search()
-	}
-	return wk, nil
-}
+// What a slot does next.
+//
+// More urgent work goes first. Within a rank, a slot takes, in this order:
+//
+//  1. a task that is ready to go on after a wait, and then one that has given a turn
+//  2. work that is pinned to it
+//  3. the newest job on its own deque, unless that is an invitation
+//  4. the oldest fresh work in the injector
+//  5. the oldest job on a peer's deque
+//  6. its own invitation
+//
+// Now and then a fair turn departs from that order, so that nothing starves: see package pace.
 
-// look tries every source once. Within a rank, what has started goes before what has not,
-// and what only this slot can run goes before what any can.
-func (w *Worker) look() work {
-	s, sl := w.s, w.slot
-	if sl.trail.batch > 0 {
+import (
+	"time"
+
+	"github.com/skua/skua/internal/pace"
+	"github.com/skua/skua/internal/syncx"
+)
+
+// pick claims the slot's next work, if there is any. Holder only.
+func (sl *slot) pick() work {
+	if sl.batch > 0 {
 		sl.trailProducer()
 	}
-	if sl.tick() {
-		if wk := w.fairTurn(); wk.found() {
+	newest := sl.newest()
+	waiting := noDemand
+	if newest.job != nil {
+		waiting = sl.demand(newest.state.rank())
+	}
+	if sl.turnIsDue(pace.BetweenTasks, waiting) && !sl.surplus() && sl.s.mayStartWork() {
+		if wk := sl.fairTurn(everything, anyJob); wk.found() {
 			return wk
 		}
 	}
-	own, pins := sl.newestRank(), sl.pinned.Load()
-	first, last := normalRank, normalRank
-	if s.ranked.Load() {
-		first, last = highRank, lowRank
+	return sl.pickUpTo(lowRank, newest)
+}
+
+// pickUpTo is pick without turns, for work that is at least as urgent as last. newest is the deque's.
+func (sl *slot) pickUpTo(last rank, newest ticket) (wk work) {
+	s, q := sl.s, &sl.s.injector
+	if sl.surplus() {
+		return wk
 	}
-	for r := first; r <= last; r++ {
-		var wk work
-		if l := &s.injector.resumed[r]; !l.empty() {
-			wk = sl.takeFrom(l, r)
+	own, unusual, mayStart := ranks, q.unusual.Load() > 0, s.mayStartWork()
+	if newest.job != nil {
+		own = newest.state.rank()
+	}
+	r := highRank
+	if !unusual && own != highRank && !s.offered[highRank].Load() {
+		r = normalRank
+	}
+	for ; r <= last; r++ {
+		if unusual {
+			if wk = sl.takeFirst(r, &q.resumed, &q.aside); wk.found() {
+				return wk
+			}
 		}
-		if !wk.found() && pins.holds(r) {
-			wk = sl.takeFrom(&pins[r], r)
+		if !mayStart {
+			continue
 		}
-		if own == r && !wk.found() {
-			wk = sl.pop()
+		if unusual {
+			wk = sl.takeFirst(r, sl.pinned.Load())
 		}
-		if l := &s.injector.fresh[r]; !wk.found() && !l.empty() {
-			wk = sl.takeFrom(l, r)
+		if own == r && !wk.found() && newest.state&invitation == 0 {
+			wk = sl.reclaim(newest)
+		}
+		if l := &q.fresh[r]; !wk.found() && !l.Empty() {
+			wk = s.takeFrom(l, r, sl)
 		}
 		if !wk.found() {
-			wk = w.stealAtRank(r, own)
+			wk = sl.stealAt(r)
+		}
+		if own == r && !wk.found() {
+			wk = sl.reclaim(newest)
 		}
 		if wk.found() {
 			return wk
 		}
 	}
-	sl.fair = fairness{source: sl.fair.source} // nothing is waiting, so nothing is starving
-	return work{}
+	return wk
 }
 
-// undisturbed reports whether only the deque and the Normal lane can have the slot's next work.
-// Holder only.
-func (sl *slot) undisturbed() bool {
-	s := sl.s
-	return sl.fair.ticks+1 < tuned(fairEvery, 3) && !s.ranked.Load() && sl.pinned.Load() == nil &&
-		s.injector.resumed[normalRank].empty()
-}
-
-// followingJob is next for the case of a recursion: the deque's newest job is sc's, like the last.
-// Otherwise it returns no job and leaves the choice to next.
-func (w *Worker) followingJob(sc *scope) ticket {
-	sl := w.slot
-	if last := len(w.owed) - 1; last >= 0 {
-		t, claims := w.owed[last], sc.claims.Load()
-		if (claims >= guarded || w.mayStay(claims)) && sl.takeNewest(t) {
-			w.popOwed()
-			return t
-		}
-	} else if j := sl.deque.newest(); j != nil && sc.isRoot() && sl.undisturbed() && !sl.surplus() {
-		if t := j.ticket(); t.state&ofRoot != 0 && sl.takeNewest(t) {
-			sl.fair.ticks++
-			return t
+// takeFirst claims work of rank r from the first of the lanes that has any. Holder only.
+func (sl *slot) takeFirst(r rank, from ...*lanes) (wk work) {
+	for _, ls := range from {
+		if ls.has(r) {
+			if wk = sl.s.takeFrom(&ls[r], r, sl); wk.found() {
+				break
+			}
 		}
 	}
-	return ticket{}
+	return wk
 }
 
-// followingTask is look for the case of a plain pool: the Normal lane is the only source, and
-// has a plain task at hand. Otherwise it returns nil and leaves the choice to look. A task that
-// it returns is counted as started, and the one before as completed. Holder only.
-func (sl *slot) followingTask() Task {
-	s := sl.s
-	l, out := &s.injector.fresh[normalRank], &s.injector.out
-	if sl.deque.size() > 0 || !sl.undisturbed() {
-		return nil
-	}
-	sl.lockLanes(out.mu.TryLock())
-	var task Task
-	if !out.wanted && !sl.surplus() && !s.aborted.Load() {
-		task = l.taskAtHand()
-	}
-	if task != nil {
-		l.remove(entry{task: task})
-		out.left++
-		out.followed++
-		sl.fair.ticks++
-		sl.trail.batch = l.finishedBatch()
-	}
-	out.mu.Unlock()
-	return task
-}
+// A demand is how strongly other work wants a slot.
+type demand uint8
 
-// stealAtRank steals when the lanes of rank r are empty. Peers are visited for High work
-// only if some has been offered, and for the rest before the Low lanes.
-func (w *Worker) stealAtRank(r, own rank) work {
-	s := w.s
+const (
+	noDemand     demand = iota
+	asideDemand         // a task of the same rank has given a turn, and wants it back
+	queuedDemand        // work of the same rank waits in the injector to start
+	urgentDemand        // more urgent work waits, or a task that is ready to go on, or the slot must retire
+)
+
+// demand says whether other work wants the slot from work of rank r. Holder only.
+func (sl *slot) demand(r rank) demand {
+	s, q := sl.s, &sl.s.injector
+	if sl.surplus() {
+		return urgentDemand
+	}
+	for above := range r {
+		if s.offered[above].Load() && s.isOffered(above) {
+			return urgentDemand
+		}
+	}
+	if q.unusual.Load() == 0 && r == normalRank {
+		if q.usual().Empty() {
+			return noDemand
+		}
+		return queuedDemand
+	}
+	pins := sl.pinned.Load()
 	switch {
-	case r == highRank && s.urgentOffer.Load():
-		wk := w.stealAbove(normalRank)
-		if !wk.found() {
-			s.urgentOffer.Store(false)
-		}
-		return wk
-	case r == normalRank && own == ranks:
-		return w.stealAbove(ranks)
+	case q.resumed.hasUpTo(r), r > highRank && (q.aside.hasUpTo(r-1) || q.fresh.hasUpTo(r-1) || pins.hasUpTo(r-1)):
+		return urgentDemand
+	case q.fresh.has(r) || pins.has(r):
+		return queuedDemand
+	case q.aside.has(r):
+		return asideDemand
 	}
-	return work{}
+	return noDemand
 }
 
-// outranked reports whether work more urgent than r waits in a lane that sl serves.
-// Any goroutine.
-func (sl *slot) outranked(r rank) bool { return sl.s.waitingAbove(r) || sl.pinned.Load().above(r) }
-
-// waitingAbove reports whether work more urgent than r waits in a lane that every slot serves.
-func (s *Scheduler) waitingAbove(r rank) bool {
-	q := &s.injector
-	if s.ranked.Load() {
-		return q.fresh.above(r) || q.resumed.above(r)
+// turnIsDue counts a job that is about to go ahead of whatever is waiting, and reports whether a fair
+// turn should come first. Holder only.
+func (sl *slot) turnIsDue(c pace.Cadence, waiting demand) bool {
+	if waiting == noDemand {
+		sl.turns.NoneWaits()
+	} else {
+		sl.turns.Passed(c, sl.s.now)
 	}
-	return r > normalRank && (!q.fresh[normalRank].empty() || !q.resumed[normalRank].empty())
+	return sl.turns.Count(c) && sl.needsTurn()
+}
+
+// needsTurn passes up a turn that could serve nothing.
+func (sl *slot) needsTurn() bool {
+	if q := &sl.s.injector; sl.turns.DequesPlay() || q.unusual.Load() > 0 || !q.usual().Empty() {
+		return true
+	}
+	sl.turns.Take()
+	return false
+}
+
+// A reach is the lanes that a fair turn may serve.
+type reach struct {
+	last  rank // the least urgent
+	fresh bool // it may start new work
+}
+
+var everything = reach{lowRank, true}
+
+func anyJob(ticket) bool { return true }
+
+// fairTurn claims work from the next source in rotation that has any. It takes the oldest job of a
+// deque only if accept, which may be nil for never, does. Holder only.
+func (sl *slot) fairTurn(within reach, accept func(ticket) bool) (wk work) {
+	q := &sl.s.injector
+	queues := [...]*lanes{&q.resumed, &q.aside, &q.fresh, sl.pinned.Load()}
+	if !within.fresh {
+		queues[2], queues[3] = nil, nil
+	}
+	const (
+		ownDeque = len(queues)*int(ranks) + iota
+		peers
+		sources
+	)
+	// The peers' turn follows from the own deque's, or a busy lane would always rotate past it.
+	size, dequesPlay := sl.deque.size(), accept != nil && (sl.turns.DequesPlay() || sl.source == peers)
+	sl.turns.Take()
+	for range sources {
+		source := sl.source
+		sl.source = (source + 1) % sources
+		switch r := rank(source) % ranks; {
+		case source < ownDeque && r <= within.last:
+			wk = sl.takeFirst(r, queues[source/int(ranks)])
+		case dequesPlay && source == ownDeque:
+			wk = sl.stealFrom(sl, accept)
+		case dequesPlay && source == peers:
+			wk = sl.steal(accept)
+		}
+		if wk.found() {
+			if source >= ownDeque {
+				sl.turns.WentToDeque(size)
+			}
+			break
+		}
+	}
+	return wk
+}
+
+// mayGlance reports whether it is time for a helper to look at the deques again. Holder only.
+func (sl *slot) mayGlance(now time.Duration) bool {
+	if now-sl.glancedAt < pace.TurnTime {
+		return false
+	}
+	sl.glancedAt = now
+	return true
+}
+
+// trailProducer follows a batch of the injector's, and may let the next one grow. Holder only.
+func (sl *slot) trailProducer() {
+	spins, l := sl.trail.AfterBatch(sl.batch), sl.s.injector.usual()
+	if sl.batch = 0; spins == 0 || sl.s.watched.Load() {
+		return
+	}
+	before := l.Pushed()
+	if syncx.Pause(spins); l.Pushed() == before {
+		sl.trail.PausedInVain()
+	}
+}
+
+// keepAway follows a meeting with another consumer of the injector. sl may be nil. Holder only.
+func (sl *slot) keepAway() {
+	if sl != nil {
+		syncx.Pause(sl.trail.Met())
+	}
 }

@@ -1,7 +1,6 @@
 package skua
 
 import (
-	"context"
 	"errors"
 	"fmt"
 )
@@ -21,6 +20,9 @@ var (
 	// ErrSelfWait reports a wait that could end only after its own caller.
 	ErrSelfWait = errors.New("skua: task waits for itself")
 
+	// ErrCycle reports a [Memo.Get] that would wait for a key whose value waits for the caller's.
+	ErrCycle = errors.New("skua: keys depend on each other")
+
 	// ErrGoexit is the Value of the [PanicError] of a task that called [runtime.Goexit].
 	ErrGoexit = errors.New("skua: task called runtime.Goexit")
 )
@@ -33,44 +35,11 @@ var (
 	errNilFuture    = invalid("nil or zero Future: use Async")
 	errNilLocal     = invalid("nil or zero Local: use NewLocal")
 	errGroupServed  = invalid("Go after the group's Wait has returned")
-	errStrayWorker  = invalid("Worker is nil, or is used outside its task's goroutine")
+	errNilMemo      = invalid("nil or zero Memo: use NewMemo")
+	errStrayWorker  = invalid("Worker is nil, or is used on a goroutine that runs no task")
+	errProcessWide  = invalid("the process-wide scheduler cannot be ended or resized: make one with New")
 )
 
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
-}
-
-// matchingBoth returns the shortest error that matches both first and second.
-func matchingBoth(first, second error) error {
-	switch {
-	case first == nil || covers(second, first):
-		return second
-	case second == nil || covers(first, second):
-		return first
-	}
-	return &errorPair{first, second}
-}
-
-// covers looks inside pairs, so that an error does not grow along a chain of futures.
-func covers(err, target error) bool {
-	// Callers hold locks, and a user's Is or Unwrap may panic, as on a nil pointer.
-	defer func() { _ = recover() }()
-	if pair, ok := target.(*errorPair); ok { //nolint:errorlint // a wrapped pair is more than its parts
-		return covers(err, pair.first) && covers(err, pair.second)
-	}
-	return errors.Is(err, target)
-}
-
-type errorPair struct{ first, second error }
-
-func (e *errorPair) Error() string   { return e.first.Error() + ": " + e.second.Error() }
-func (e *errorPair) Unwrap() []error { return []error{e.first, e.second} }
-
-// contextError is nil while ctx is live, and then matches its Err and its cause.
-func contextError(ctx context.Context) error {
-	err := ctx.Err()
-	if err == nil {
-		return nil
-	}
-	return matchingBoth(err, context.Cause(ctx))
 }

@@ -1,128 +1,229 @@
 package skua
 
-// execute runs what the runner has claimed.
+// How a goroutine runs jobs.
+//
+// It enters a scope, runs one job of the scope's after another, and leaves. A runner does so from the
+// bottom of its stack. A task that waits for its own Run, group, loop or future does so on top of its
+// own frames, which keeps a recursion depth-first and costs no goroutine switch.
+
+import (
+	"runtime/pprof"
+	"time"
+
+	"github.com/skua/skua/internal/lifetime"
+	"github.com/skua/skua/internal/pace"
+	"github.com/skua/skua/internal/syncx"
+)
+
+// creditUnits is how many units a goroutine takes when it has no credit: writes of a shared word
+// against nothing, since it gives back the rest anyway (spawn/tree).
+const creditUnits = 64
+
+// A visit is a goroutine's state in one scope. A waiter sets its own aside while it runs other jobs.
+type visit struct {
+	scope    *scope
+	credit   int64 // units of the scope's that this goroutine may spend
+	owedFrom int   // where its part of Worker.owed begins
+	loans    int   // where its part of Worker.locals begins
+
+	// Of the job that is running.
+	timed  *lifetime.Node // its context, if it has a timeout inside a wider scope
+	view   *lifetime.View // its context, if that differs from its scope's only by being its own
+	stolen *fork          // that it is the second half of
+	served int            // jobs that its waits have run
+	rank   rank
+	failed bool
+}
+
+// takeUnit takes a unit of the running job's scope, for a new job.
+func (w *Worker) takeUnit() {
+	if w.credit == 0 {
+		w.credit = int64(syncx.Tuned(creditUnits, 1))
+		w.scope.pending.Add(w.credit)
+		syncx.Raise(&w.scope.shared)
+	}
+	w.credit--
+}
+
+// leave ends w's visit, between jobs. If donate is set, a waiter of the scope's may get w's slot.
+func (w *Worker) leave(donate bool) {
+	sc, credit := w.scope, w.credit
+	if w.credit = 0; w.slot != nil {
+		w.slot.records.forgetScopes()
+	}
+	if sc.isRoot() {
+		w.barrierCredit += credit
+		return
+	}
+	w.scope = &w.s.root
+	if len(w.owed) > w.owedFrom {
+		sc.adopt(w)
+	}
+	if credit > 0 {
+		sc.release(credit, w, donate)
+	}
+	if donate {
+		sc.yieldToInsister(w)
+	}
+	if w.relieving == sc {
+		w.endRelief()
+	}
+}
+
+// enter begins a visit on top of the running task's, which it returns for exit.
+func (w *Worker) enter(sc *scope) (below visit) {
+	below = w.visit
+	w.visit = visit{scope: sc, owedFrom: len(w.owed), loans: w.locals.Len(), rank: below.rank}
+	w.forgetGrain()
+	if !below.scope.isRoot() || w.busy { // a guest's labels are its caller's affair
+		if !lifetime.SameLabels(&sc.life, &below.scope.life) {
+			pprof.SetGoroutineLabels(sc.life.Values())
+		}
+	}
+	return below
+}
+
+// exit ends a visit to sc that enter began.
+func (w *Worker) exit(sc *scope, below *visit) {
+	w.leave(false)
+	if !below.scope.isRoot() || w.busy {
+		if !lifetime.SameLabels(&sc.life, &below.scope.life) {
+			pprof.SetGoroutineLabels(below.scope.life.Values())
+		}
+	}
+	w.visit = *below
+}
+
+// serve runs the unstarted jobs of a scope that the task is waiting for.
+func (w *Worker) serve(sc *scope, t terms) {
+	below, returned := w.enter(sc), false
+	defer func() {
+		if w.exit(sc, &below); !returned && sc.only.job == nil {
+			// A job's Goexit is ending this goroutine, but nothing may outlive the wait.
+			sc.await(w, t, sc.idle, nil)
+		}
+	}()
+	w.runOwn(t.insist, below.rank, &below.served)
+	returned = true
+}
+
+// runOwn runs jobs of the scope that w has entered, for a task of rank r that waits for them, until
+// none is unstarted. It counts them in served.
+func (w *Worker) runOwn(insist bool, r rank, served *int) {
+	sc := w.scope
+	for len(w.owed) > w.owedFrom || sc.hasUnstarted() {
+		var wk work
+		if !insist && w.slot != nil {
+			w.rank = r
+			wk = w.giveTurn(pace.InsideTask, *served)
+		}
+		if !wk.found() {
+			wk = w.claimOwed()
+		}
+		if !wk.found() {
+			wk = sc.claimUnstarted(w)
+		}
+		if wk.found() {
+			*served++
+			w.execute(wk)
+		}
+	}
+}
+
+// claim claims a job that may well be the newest on w's deque.
+func (w *Worker) claim(t ticket) work {
+	if w.slot == nil {
+		return w.s.claim(t, ready)
+	}
+	return w.slot.reclaim(t)
+}
+
+// claimOwed claims the newest of the jobs that w owes.
+func (w *Worker) claimOwed() (wk work) {
+	for last := len(w.owed) - 1; last >= w.owedFrom && !wk.found(); last-- {
+		wk = w.claim(w.owed[last])
+		w.owed = w.owed[:last]
+	}
+	return wk
+}
+
+// execute runs or drops claimed work of the scope that w is in.
 func (w *Worker) execute(wk work) {
-	s, j := w.s, wk.job
-	if j == nil {
-		w.runPlain(wk.task, wk.state)
-		return
-	}
-	switch j.kind {
-	case halfJob:
-		w.uncounted = true
-		w.begin(j.scope, wk.state)
-		_ = j.body.run(w) // a half's outcome goes to its owner
-		w.end()
-		return
-	case resumeJob:
-		w.handOver(j.body.(*waiter))
-		return
-	}
-	sc := j.scope
-	if j.kind == runJob {
-		if sc.cancelled() {
-			s.discard(wk, w, nil)
-		} else {
-			w.handOver(j.body.(*waiter))
-		}
-		return
-	}
-	if !sc.isRoot() {
-		w.stint = sc
-	}
-	w.runJobs(sc, wk.ticket)
-}
-
-// runJobs runs a claimed job of sc, and any of sc that follow it with nothing else waiting.
-func (w *Worker) runJobs(sc *scope, t ticket) {
-	for !sc.cancelled() {
-		j, b := t.job, t.job.body
-		if t.state&(admitted|permitted) == admitted && !sc.group.takePermit(t, w) {
-			return
-		}
-		j.body, w.uncounted = nil, j.kind == helperJob
-		if j.kind == spawnJob {
-			w.slot.records.put(j)
-		}
-		w.begin(sc, t.state)
-		if task, ok := b.(Task); ok {
-			task(w)
-		} else if err := b.run(w); err != nil {
-			w.fail(err)
-		}
-		w.end()
-		if t = w.followingJob(sc); t.job == nil {
-			return
-		}
-	}
-	w.s.discard(work{ticket: t}, w, nil)
-	w.keepUnit(sc)
-}
-
-// runPlain runs a plain task, and any that follow it with nothing else waiting.
-func (w *Worker) runPlain(task Task, st jobState) {
-	s := w.s
-	if s.aborted.Load() {
-		s.discard(work{task: task}, w, nil)
-		w.slot.credit++
-		return
-	}
-	w.begin(&s.root, st)
-	for task(w); !w.failed; task(w) {
-		if task = w.slot.followingTask(); task == nil {
-			break
-		}
-		w.forgetTask()
-		w.slot.credit++
-	}
-	w.end()
-}
-
-// forgetTask drops what the next task must not inherit.
-func (w *Worker) forgetTask() {
-	w.grain.trusted = false
-	if w.timed != nil || w.relayed.PanicError != nil {
-		w.timed, w.relayed = nil, crash{}
-	}
-}
-
-func (w *Worker) begin(sc *scope, st jobState) {
-	if w.scope != sc {
-		w.scope = sc
-	}
-	w.rank, w.permitted, w.busy = st.rank(), st&admitted != 0, true
-	if !w.uncounted {
-		w.slot.counters.started.Add(1)
-	}
-}
-
-// end follows a task or a stolen half, however it ended.
-func (w *Worker) end() {
-	w.busy = false
-	w.forgetTask()
-	failed := w.failed
-	if !w.uncounted {
-		w.slot.counters.countEnd(failed)
-	}
-	w.failed, w.uncounted = false, false
-	if w.stolen != nil {
-		w.endStolen(failed)
-		return
-	}
-	if w.permitted {
-		w.scope.group.endTask(permitted, w)
-	}
-	w.keepUnit(w.scope)
-}
-
-// keepUnit keeps an ended task's unit of its scope's pending count, to spend on the next
-// Spawn or to give back with others, so that slots do not all write one word for each task.
-func (w *Worker) keepUnit(sc *scope) {
-	if sc == w.stint {
+	sc, j := w.scope, wk.job
+	switch {
+	case sc.cancelled():
+		w.s.discard(wk, w, nil)
 		w.credit++
-	} else {
-		w.slot.credit++
+		return
+	case j == nil:
+		w.call(wk.state, wk.task, nil)
+		return
+	case wk.state&limited != 0 && sc.limiter.overfull.Load() && sc.limiter.sendBack(wk.ticket, w):
+		return
 	}
+	b := j.body
+	if j.body = nil; wk.state&recycled != 0 && w.slot != nil {
+		w.slot.records.put(j)
+	} else {
+		j.scope.Store(nil)
+	}
+	if task, ok := b.(Task); ok {
+		w.call(wk.state, task, nil)
+	} else {
+		w.call(wk.state, nil, b.run)
+	}
+}
+
+// call runs a job's function, which is task or else fn, and accounts for it however it ends.
+func (w *Worker) call(st jobState, task Task, fn func(*Worker) error) {
+	if w.rank = st.rank(); st.isTask() {
+		w.counters().started.Add(1)
+	}
+	returned := false
+	defer func() {
+		if returned {
+			w.end(st)
+			return
+		}
+		defer w.end(st) // even if OnPanic calls Goexit
+		w.crashed(recover(), st)
+	}()
+	if task != nil {
+		task(w)
+	} else if err := fn(w); err != nil {
+		w.fail(err)
+	}
+	returned = true
+}
+
+// end follows a job, and leaves nothing of it for the next to inherit.
+func (w *Worker) end(st jobState) {
+	sc := w.scope
+	if st&spawned != 0 && !sc.isRoot() && sc.cancelled() { // it may have stopped early
+		sc.fail(nil)
+	}
+	if w.locals.Len() > w.loans {
+		w.locals.Return(w.loans)
+	}
+	if w.view != nil {
+		w.view.Release()
+		w.view = nil
+	}
+	if w.timed != nil || w.relayed != nil {
+		w.timed, w.relayed = nil, nil
+	}
+	w.grain.Trusted, w.served = false, 0
+	if st&half != 0 { // which holds no unit, and fails its owner's task
+		return
+	}
+	if st.isTask() {
+		w.counters().countEnd(w.failed)
+	}
+	w.failed = false
+	if st&limited != 0 {
+		sc.limiter.vacate(w)
+	}
+	w.credit++
 }
 
 // fail fails the running task and its scope.
@@ -131,49 +232,28 @@ func (w *Worker) fail(err error) {
 	w.scope.fail(err)
 }
 
-// discard accounts for claimed work that will never run, because of err or, if that is
-// nil, of a cancellation. The caller gives back its unit. by is the caller's Worker or nil.
-func (s *Scheduler) discard(wk work, by *Worker, err error) {
-	j := wk.job
-	if wk.isTask() {
-		s.countersFor(by).canceled.Add(1)
-	}
-	if j == nil {
-		s.noteDropped()
-		return
-	}
-	sc, b := j.scope, j.body
-	if j.body = nil; j.kind == spawnJob {
-		j.scope = nil
-	}
-	forget(b)
-	sc.fail(err)
-	if wk.state&admitted != 0 {
-		sc.group.endTask(wk.state, by)
-	}
-	if j.kind == runJob {
-		b.(*waiter).grant(nil)
-	}
+// timeLimited is a task with a timeout.
+type timeLimited struct {
+	body  body
+	limit time.Duration
 }
 
-// drop discards claimed work from outside a stint, and gives back its unit. It returns
-// any promise that has thereby settled, whose dependents the caller must notify.
-func (s *Scheduler) drop(wk work, err error) *promise {
-	sc, isRun := &s.root, false
-	if wk.job != nil {
-		sc, isRun = wk.job.scope, wk.job.kind == runJob
+func withTimeout(b body, limit time.Duration) body {
+	if limit == 0 {
+		return b
 	}
-	s.discard(wk, nil, err)
-	if isRun { // its caller holds the unit
-		return nil
-	}
-	_, settled := sc.release(1, nil, false)
-	return settled
+	return timeLimited{b, limit}
 }
 
-// dropCancelled drops wk, if it was found, for its scope's cancellation.
-func (s *Scheduler) dropCancelled(wk work) {
-	if wk.found() {
-		s.drop(wk, nil).notify(nil)
+func (t timeLimited) forget() { forget(t.body) }
+
+func (t timeLimited) run(w *Worker) error {
+	if sc := w.scope; sc.only.job != nil { // the scope is this task's alone
+		sc.startTimeout(t.limit)
+		return t.body.run(w)
 	}
+	timed := lifetime.WithTimeout(&w.s.domain, w.sharedContext(), t.limit, uint8(w.rank))
+	defer timed.Release()
+	w.timed = timed
+	return t.body.run(w)
 }

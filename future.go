@@ -2,10 +2,12 @@ package skua
 
 import (
 	"context"
+
+	"github.com/skua/skua/internal/lifetime"
 )
 
-// A Future is the result of a task, once it and all that it spawned have ended. Its methods
-// may be called from any goroutine, any number of times.
+// A Future is the result of a task, once it and all that it spawned have ended. Its methods may be
+// called from any goroutine, any number of times.
 type Future[T any] struct {
 	promise promise
 	fn      func(*Worker) (T, error)
@@ -15,16 +17,15 @@ type Future[T any] struct {
 // A promise is the part of a Future that does not depend on its type.
 type promise struct {
 	scope
-	job   job
-	maker *Worker // under the scope's lock, until it has settled
-	links *links  // under the scope's lock, but set freely before Async returns
+	links *links // under the scope's lock, but set freely before the job is open
 }
 
 // links is what most futures never need.
 type links struct {
 	done       chan struct{}
-	gate       *gate   // that holds its job back, or nil
-	dependents []*gate // notify's alone once the promise has settled
+	gate       *gate       // that holds its job back, or nil
+	dependents []*gate     // its own to change once it has settled
+	cascade    *[]*promise // where to put it when it settles, if it is failing with a dependency
 }
 
 func (p *promise) linksLocked() *links {
@@ -34,16 +35,17 @@ func (p *promise) linksLocked() *links {
 	return p.links
 }
 
-// Async starts fn and returns its future. It waits for room, unless a task calls it without
-// options. fn sees a context derived from ctx, and is dropped if that ends before it starts.
-// A refusal or a bad argument gives a future that has already failed.
+// Async starts fn and returns its future. It waits for room, unless a task calls it without options. fn
+// sees a context derived from ctx, and is dropped if that ends before it starts. If ctx is a task's, its
+// call's success does not end it until the future has settled. A refusal or a bad argument gives a
+// future that has already failed.
 func Async[T any](ctx context.Context, s *Scheduler, fn func(*Worker) (T, error), opts ...Option) *Future[T] {
 	return async(ctx, s, fn, opts, nil)
 }
 
-// Then starts fn with f's value once f has succeeded, under the context that was given to the
-// Async at the head of the chain. If f fails or is cancelled, fn never runs and the new future
-// fails with f's error.
+// Then starts fn with f's value once f has succeeded, under the context that was given to the Async at
+// the head of the chain. If f fails or is cancelled, fn never runs and the new future fails with f's
+// error.
 func Then[T, U any](f *Future[T], fn func(*Worker, T) (U, error), opts ...Option) *Future[U] {
 	after := f.dependency()
 	switch {
@@ -54,7 +56,7 @@ func Then[T, U any](f *Future[T], fn func(*Worker, T) (U, error), opts ...Option
 	case fn == nil:
 		return failedFuture[U](errNilFunction)
 	}
-	return async(after.parent, after.s, func(w *Worker) (U, error) { return fn(w, f.value) }, opts, after)
+	return async(after.life.Parent(), after.s, func(w *Worker) (U, error) { return fn(w, f.value) }, opts, after)
 }
 
 func async[T any](ctx context.Context, s *Scheduler, fn func(*Worker) (T, error), opts []Option, after *promise) *Future[T] {
@@ -64,43 +66,49 @@ func async[T any](ctx context.Context, s *Scheduler, fn func(*Worker) (T, error)
 	if fn == nil {
 		return failedFuture[T](errNilFunction)
 	}
-	f := &Future[T]{fn: fn}
-	if err := f.promise.start(ctx, s, f, opts, after); err != nil {
-		f.promise.close()
+	var r request
+	if err := r.parse(ctx, s, opts); err != nil {
 		return failedFuture[T](err)
 	}
+	f := &Future[T]{fn: fn}
+	p := &f.promise
+	if after == nil {
+		p.open(s, ctx, lifetime.Holds, &r)
+	} else {
+		p.s, p.maker = s, r.caller
+		p.life.InitBeside(&after.life, uint8(r.rank))
+		r.dependOn(after)
+	}
+	p.begin(f, &r, r.caller)
 	return f
 }
 
 func failedFuture[T any](err error) *Future[T] {
 	f := new(Future[T])
-	f.promise.err = err
-	f.promise.settleLocked()
+	f.promise.err, f.promise.closed = err, true
+	f.promise.pending.Store(sealed)
 	return f
 }
 
-func (p *promise) start(ctx context.Context, s *Scheduler, b body, opts []Option, after *promise) error {
-	var r request
-	if err := r.parse(s, current(), opts); err != nil {
-		return err
+// begin starts the task of a promise whose scope is open, or settles it with the refusal. If sponsored is
+// a Stream's source, the future ends with that Stream.
+func (p *promise) begin(b body, r *request, sponsored *Worker) {
+	s := p.s
+	if err := s.admit(r); err != nil {
+		forget(b)
+		p.err = s.reject(err)
+		p.settle()
+		return
 	}
-	if after != nil {
-		r.dependOn(after)
-	}
-	if err := s.admit(&r); err != nil {
-		return s.reject(err)
-	}
-	p.s, p.parent, p.promise, p.job.scope = s, ctx, p, &p.scope
-	p.job.body = withTimeout(b, r.timeout)
-	if r.local(s) != nil && len(r.deps) == 0 {
-		p.maker, p.plain = r.caller, true
-	}
+	p.owner, r.sole = p, true
 	p.pending.Store(1)
-	if err := s.start(&p.job, &r, 0); err != nil {
-		defer s.leave(r.caller)
-		return s.reject(err)
+	err := p.start(withTimeout(b, r.timeout), r, 0)
+	if err != nil {
+		forget(b)
+		p.err = s.reject(err)
+		p.release(1, r.caller, false)
 	}
-	return nil
+	p.acceptSponsor(sponsored, nil)
 }
 
 func (f *Future[T]) run(w *Worker) (err error) {
@@ -114,37 +122,32 @@ func (f *Future[T]) forget() { f.fn = nil }
 
 func (p *promise) settled() bool { return p.pending.Load() < 0 }
 
-func (p *promise) settleLocked() {
+// settle reports whether the promise has dependents to tell.
+func (p *promise) settle() (hasDependents bool) {
+	p.mu.Lock()
 	p.closeLocked()
-	p.maker = nil
-	if p.links != nil {
-		if p.links.gate = nil; p.links.done != nil {
-			close(p.links.done)
+	if l := p.links; l != nil {
+		if l.gate, hasDependents = nil, len(l.dependents) > 0; l.done != nil {
+			close(l.done)
 		}
 	}
 	p.pending.Store(sealed)
+	p.mu.Unlock()
+	return hasDependents
 }
 
-// observe has the promise settle as soon as it is cancelled, since somebody will notice.
-func (p *promise) observe() {
-	if p.needsWatch(p.job.load()) {
-		p.watch()
+func (p *promise) drained(by *Worker) {
+	if p.settle() {
+		p.notify(by)
 	}
+	p.s.dismiss(by)
 }
 
-// abandonLocked readies a guarded waiter whose context has ended to queue for any slot. It
-// stays p's heir meanwhile, since the slot that it lent may be the only one that comes free.
-func (p *promise) abandonLocked(wt *waiter) ticket {
-	t := wt.resumeTicket()
-	if rare := p.rareLocked(); rare.abandoned.job == nil || wt.worker == p.maker {
-		rare.abandoned = t
-	}
-	return t
-}
-
-// Get waits for the future and returns what its function returned, a [*PanicError], or the
-// reason why it never ran. ctx bounds the wait only. Inside the future's own function, Get
-// returns [ErrSelfWait].
+// Get waits for the future and returns what its function returned, a [*PanicError], or the reason why it
+// never ran. ctx bounds the wait only. Inside the future's own function, Get returns [ErrSelfWait].
+//
+// If the task that made the future calls Get before it has started, Get runs it, unless ctx could end
+// while the future's context does not.
 func (f *Future[T]) Get(ctx context.Context) (T, error) {
 	if err := f.dependency().wait(ctx); err != nil {
 		var none T
@@ -167,47 +170,24 @@ func (p *promise) wait(ctx context.Context) error {
 	if p.encloses(caller) {
 		return ErrSelfWait
 	}
-	if ctx.Err() != nil {
-		return p.giveUp(ctx)
+	own := caller != nil && caller == p.maker
+	t := terms{inline: own && p.life.EndsWith(ctx), insist: own && p.only.state&recycled != 0, ctx: ctx}
+	if ctx.Err() == nil && p.await(caller, t, p.settled, func() work { return p.claimDependency(caller) }) {
+		return nil
 	}
-	claim := int64(directed)
-	if p.plain {
-		claim = guarded
-	}
-	// The steps of await are spelled out, since each frame that a goroutine returns through after
-	// a switch costs a mispredicted branch: a tenth of the time of a quick future.
-	done, woken := ctx.Done(), true
-	staked, first := p.stake(caller, claim)
-	p.observe()
-	if wt := p.s.beginWait(caller, &p.waiters, &p.mu, p.over, first); wt != nil {
-		if staked == guarded && done != nil {
-			wt.lentTo = p
-		}
-		woken = wt.sleep(&p.waiters, &p.mu, done)
-		p.s.endWait(wt)
-	}
-	p.withdraw(staked)
-	if !woken {
-		return p.giveUp(ctx)
-	}
-	return nil
-}
-
-// giveUp ends a wait whose context has ended. It returns nil if p has settled all the same.
-func (p *promise) giveUp(ctx context.Context) error {
 	if p.cancelled() { // by the same context, as a rule
-		p.cancel(nil)
+		p.sweep()
 	}
 	p.mu.Lock() // Done's channel closes a moment before p is sealed
 	defer p.mu.Unlock()
 	if p.settled() {
 		return nil
 	}
-	return contextError(ctx)
+	return lifetime.CutError(ctx)
 }
 
-// Done returns a channel that is closed once Get would not wait. A task that receives from it
-// keeps its slot, unless it does so inside Block.
+// Done returns a channel that is closed once Get would not wait. A task that receives from it keeps its
+// slot, unless it does so inside Block.
 func (f *Future[T]) Done() <-chan struct{} {
 	p := f.mustBeMade()
 	p.observe()
@@ -217,6 +197,8 @@ func (f *Future[T]) Done() <-chan struct{} {
 	if l.done == nil {
 		if l.done = make(chan struct{}); p.settled() {
 			close(l.done)
+		} else { // skua cannot see who waits on it
+			p.needed.Add(1)
 		}
 	}
 	return l.done
@@ -224,7 +206,7 @@ func (f *Future[T]) Done() <-chan struct{} {
 
 // Cancel drops the task if it has not started, so that the future and its dependents fail with
 // [context.Canceled]. Otherwise it ends the task's context. Dependencies are left alone.
-func (f *Future[T]) Cancel() { f.mustBeMade().cancel(context.Canceled) }
+func (f *Future[T]) Cancel() { f.mustBeMade().cancel() }
 
 func (f *Future[T]) mustBeMade() *promise {
 	p := f.dependency()

@@ -2,44 +2,44 @@ package skua
 
 // How Join forks.
 //
-// A fork offers its second half on the deque, runs the first, and then claims the second by
-// CAS. If a thief has claimed it, the owner waits, and the thief hands it its slot when done.
-// Join touches no scope's count: the owner's task is pending until both halves have ended.
+// A fork offers its second half on the deque, runs the first, and then claims the second back. If a
+// thief has claimed it, the owner waits, and the thief hands the owner its slot when it is done. Join
+// touches no scope's count: the owner's task is pending until both halves have ended.
 //
-// That costs several times what a call does, so most forks of a fine-grained recursion skip
-// it and just make the two calls. grain.go decides which.
+// That costs ten times what a call does, so most forks of a fine-grained recursion skip it and just
+// make the two calls. pace.Grain decides which, and sets the Worker's skip flag. A thief clears that,
+// so that the next fork offers a half in place of the one that it took.
 
 import (
-	"context"
-	"runtime"
-
 	"github.com/skua/skua/internal/goid"
+	"github.com/skua/skua/internal/lifetime"
 	"github.com/skua/skua/internal/syncx"
 )
 
-// Join returns fn(w, a) and fn(w, b), which it runs in parallel if a slot is free. They may run
-// one after the other, so neither may wait for the other. Each gets the Worker that it runs on.
+// Join returns fn(w, a) and fn(w, b), which it runs in parallel if a slot is free. They may run one
+// after the other, so neither may wait for the other.
 //
-// Join returns, or panics, only when both have ended. It runs both unless the first panics. A
-// panic or Goexit in either goes on in the caller, the first's if in both.
+// Join returns, or panics, only when both have ended. It runs both unless the first panics. A panic or
+// Goexit in either goes on in the caller. If both panic that is the first's, and OnPanic hears of the
+// second.
 //
-// Join allocates nothing if fn is a top-level function and the arguments point to no local
-// variable, so put shared state in A rather than in a closure. It needs no cut-off.
+// Join allocates nothing if fn is a top-level function and the arguments point to no local variable, so
+// put shared state in A rather than in a closure. It needs no cut-off.
 func Join[A, R any](w *Worker, fn func(*Worker, A) R, a, b A) (ra, rb R) {
 	inlined(func() {
 		if w != nil && fn != nil && w.skip.Load() {
 			ra = fn(w, a)
 			rb = fn(w, b)
 		} else {
-			ra, rb = fork(w, fn, fn, a, b)
+			ra, rb = forkJoin(w, fn, callee[A, R]{fn: fn}, a, b)
 		}
 	})
 	return
 }
 
-// inlined lets Join be compiled into its caller, which three calls would be too costly for. The
-// compiler charges little for a closure or a call of a parameter, and afterwards inlines a closure
-// that is called only once. Results are assigned, since each return would copy a large one.
+// inlined lets a function be compiled into its caller that would be too costly for that. The compiler
+// charges little for a closure or a call of a parameter, and afterwards inlines a closure that is called
+// only once. Results are assigned, since each return would copy a large one.
 func inlined(body func()) { body() }
 
 // Both is [Join] for two closures. The second, and the variables that it shares, go to the heap.
@@ -52,24 +52,39 @@ func (w *Worker) Both(a, b Task) {
 		b(w)
 		return
 	}
-	fork(w, func(w *Worker, _ Task) struct{} { return callTask(w, a) }, callTask, nil, b)
+	first := func(w *Worker, _ Task) (none struct{}) {
+		a(w)
+		return none
+	}
+	forkJoin(w, first, callee[Task, struct{}]{do: func(w *Worker, b Task) { b(w) }}, nil, b)
 }
 
-func callTask(w *Worker, task Task) struct{} {
-	task(w)
-	return struct{}{}
+// A callee is a function of A with a result, or else one without.
+type callee[A, R any] struct {
+	fn func(*Worker, A) R
+	do func(*Worker, A)
 }
 
-// A half is the offered half of a fork, without its types.
-type half struct {
-	job      job
+func (c callee[A, R]) call(w *Worker, arg A) (result R) {
+	if c.fn != nil {
+		return c.fn(w, arg)
+	}
+	c.do(w, arg)
+	return result
+}
+
+// A fork is the record of an offered half, without its types.
+type fork struct {
+	job      job // which names no scope, since it holds no unit
 	owner    *Worker
-	timed    *context.Context
+	scope    *scope         // the owner's
+	timed    *lifetime.Node // the owner's
+	thief    syncx.Pointer[Worker]
 	progress syncx.Int32
 
 	// What a thief leaves for the owner.
 	failed bool
-	crash  crash
+	crash  *crash
 }
 
 // The progress of a stolen half.
@@ -79,46 +94,62 @@ const (
 	halfEnded
 )
 
-// fork returns first(w, a) and fn(w, b). It only ever calls first, which can therefore stay on the
-// caller's stack.
-func fork[A, R any](w *Worker, first, fn func(*Worker, A) R, a, b A) (ra, rb R) {
-	if fn == nil {
+// forkJoin returns first(w, a) and second's result for b. It only ever calls first, which can therefore
+// stay on the caller's stack.
+func forkJoin[A, R any](w *Worker, first func(*Worker, A) R, second callee[A, R], a, b A) (ra, rb R) {
+	if first == nil {
 		panic(errNilFunction)
 	}
-	if goid.Cheap || w == nil || w.grain.offered == 0 {
-		w.check()
+	if w = w.forker(); w.slot == nil {
+		return first(w, a), second.call(w, b)
 	}
-	if w.blocked {
-		return first(w, a), fn(w, b)
-	}
-	pool, trusted := poolFor[A, R](w), w.grain.trusted
+	pool, trusted := poolFor[A, R](w), w.grain.Trusted
 	f := pool.take(w)
-	f.fn, f.arg = fn, b
-	t := w.offer(&f.half)
+	f.callee, f.arg = second, b
+	t := w.offer(&f.fork)
 	ra = runFirst(w, t, pool, f, first, a)
-	if w.takeBack(t, &f.half) {
+	if w.takeBack(t, &f.fork) {
 		pool.put(f)
-		rb = fn(w, b)
-		w.trust(trusted && w.grain.trusted)
+		if second.fn != nil { // spelled out, since a frame more for each level would show
+			rb = second.fn(w, b)
+		} else {
+			second.do(w, b)
+		}
+		w.trust(trusted && w.grain.Trusted)
 		return ra, rb
 	}
 	w.trust(false)
 	rb, c := f.result, f.crash
 	pool.put(f)
-	if c.PanicError != nil {
+	if c != nil {
 		w.relay(c)
 	}
 	return ra, rb
+}
+
+// forker is own for a fork. Where that takes microseconds, they must not count as the work's grain.
+func (w *Worker) forker() *Worker {
+	if goid.Cheap || w == nil || w.s == nil {
+		return w.own()
+	}
+	began := w.s.now()
+	own := w.own()
+	own.grain.Discount(w.s.now() - began)
+	return own
 }
 
 // runFirst runs the first half. If that crashes, the second is dropped or waited for.
 func runFirst[A, R any](w *Worker, t ticket, pool *frames[A, R], f *frame[A, R], first func(*Worker, A) R, a A) R {
 	returned := false
 	defer func() {
-		if !returned {
-			w.takeBack(t, &f.half)
-			w.trust(false)
-			pool.put(f)
+		if returned {
+			return
+		}
+		w.takeBack(t, &f.fork)
+		w.trust(false)
+		c := f.crash
+		if pool.put(f); c != nil { // only one crash can go on in the caller
+			w.s.report(c)
 		}
 	}()
 	result := first(w, a)
@@ -126,72 +157,157 @@ func runFirst[A, R any](w *Worker, t ticket, pool *frames[A, R], f *frame[A, R],
 	return result
 }
 
-func (w *Worker) offer(h *half) ticket {
-	h.job.scope, h.timed = w.scope, w.timed
-	t := h.job.open(ready | vital | w.rank.state())
+func (w *Worker) offer(f *fork) ticket {
+	f.scope, f.timed = w.scope, w.timed
+	t := f.job.next(ready | vital | half | w.rank.state()).open()
 	w.slot.push(t)
-	if w.grain.offered++; w.grain.trusted {
+	if w.grain.Offer(); w.grain.Trusted {
 		w.trust(true)
-	} else if w.grain.offered == 1 {
-		w.grain.streak = 0
 	}
 	return t
 }
 
-// takeBack claims the second half. If a thief has it, takeBack waits for it and returns false.
-func (w *Worker) takeBack(t ticket, h *half) bool {
-	mine := w.slot.reclaim(t).found()
+// takeBack claims the second half. If a thief has it, takeBack waits for that and returns false.
+func (w *Worker) takeBack(t ticket, f *fork) bool {
+	mine := w.claim(t).found()
 	if !mine {
-		w.awaitStolen(h)
-		w.slot.reserve.grow()
+		f.await(w)
+		w.grain.Robbed()
 	}
-	w.judgeGrain()
+	if w.grain.EndHalf() {
+		w.s.noteProgress(w.grain.Judge(w.s.now(), w.s.clock.Virtual()))
+	}
+	w.trust(w.grain.Trusted)
 	return mine
 }
 
-// An owner gives a thief this many pauses before it pays for a suspension, which often moves it
-// to another core: the fewer if its slot could be doing something else.
-const busyPatience, idlePatience = 2, 24
-
-func (w *Worker) awaitStolen(h *half) {
-	for n := 0; n < tuned(idlePatience, 0) && h.progress.Load() != halfEnded; n++ {
-		if n%busyPatience == busyPatience-1 && w.slot.hasBetterUse() {
-			break
+// await waits for a stolen half. If the thief has stepped aside, the owner's slot goes to it: the owner
+// writes progress and then looks for the thief's job, and the thief opens that and then reads progress.
+func (f *fork) await(w *Worker) {
+	if w.slot != nil {
+		w.slot.linger(func() bool { return f.progress.Load() == halfEnded })
+	}
+	w.waiter.needsSlot = true
+	if f.progress.CompareAndSwap(halfRunning, halfAwaited) {
+		var first work
+		if thief := f.thief.Load(); thief != nil && w.slot != nil {
+			first = thief.waiter.job.ticket().claim(ready)
 		}
-		syncx.Pause(pauseSpins)
+		w.s.alertWatchdog()
+		w.park(first)
 	}
-	if h.progress.CompareAndSwap(halfRunning, halfAwaited) {
-		w.slot.expectsWork = w.s.searching.Load() < w.s.maxSpinners // the thief will fork in turn
-		w.awaitSlot(work{})
-	}
-	h.progress.Store(halfRunning)
-	w.failed = w.failed || h.failed
+	f.progress.Store(halfRunning)
+	f.thief.Store(nil)
+	w.failed = w.failed || f.failed
 }
 
-// beginStolen tells the owner that it has one half fewer on offer.
-func (w *Worker) beginStolen(h *half) {
-	w.stolen, w.timed, w.pace = h, h.timed, pace{}
-	w.stolenAt = w.s.now()
-	h.owner.robbed.Add(1)
-	h.owner.skip.Store(false)
+// runStolen runs a half that the runner has claimed.
+func (w *Worker) runStolen(b body, st jobState) {
+	f, began := b.(interface{ record() *fork }).record(), w.s.now()
+	owner := f.owner
+	w.switchTo(f.scope)
+	w.stolen, w.timed = f, f.timed
+	f.thief.Store(w)
+	owner.robbed.Add(1)
+	owner.skip.Store(false)
+	defer func() {
+		w.stolen, w.failed, f.failed = nil, false, w.failed
+		w.s.judgeTheft(w.s.now() - began)
+		if w.credit == 0 && len(w.owed) == 0 { // so the scope may end with the half
+			w.leave(false)
+		}
+		if f.progress.Swap(halfEnded) == halfAwaited { // f is the owner's again
+			w.leave(false)
+			owner.waiter.wake(w)
+		}
+	}()
+	w.call(st, nil, b.run)
 }
 
-func (w *Worker) endStolen(failed bool) {
-	h := w.stolen
-	w.stolen, h.failed = nil, failed
-	w.s.judgeTheft(w.s.now() - w.stolenAt)
-	w.scope.adopt(w, false)
-	owner := h.owner // h is the owner's again after the swap
-	if h.progress.Swap(halfEnded) == halfAwaited {
-		w.handOver(&owner.waiter)
+// trust sets the skip flag to match whether forks are trusted.
+func (w *Worker) trust(trusted bool) {
+	w.grain.Trusted = trusted
+	skip := trusted && w.slot != nil && w.grain.MaySkip(w.slot.deque.size())
+	if skip != w.skip.Load() {
+		w.skip.Store(skip)
+		if skip && !w.grain.MaySkip(w.slot.deque.size()) { // a thief's clearing may just have been undone
+			w.skip.Store(false)
+		}
 	}
 }
 
-// relay raises a stolen half's crash in its owner.
-func (w *Worker) relay(c crash) {
-	w.relayed = c
-	if c.goexit {
-		runtime.Goexit()
+func (w *Worker) forgetGrain() {
+	w.grain.Forget()
+	w.trust(false)
+}
+
+// keptFrames trades allocations in the next deep recursion against an idle Worker's memory.
+const keptFrames = 128
+
+// A frame is a fork with its types.
+type frame[A, R any] struct {
+	fork
+	callee callee[A, R]
+	arg    A
+	result R
+	next   *frame[A, R]
+}
+
+func (f *fork) record() *fork { return f }
+
+func (f *frame[A, R]) run(w *Worker) error {
+	f.result = f.callee.call(w, f.arg)
+	return nil
+}
+
+// frames is one Worker's free frames of one type.
+type frames[A, R any] struct {
+	free *frame[A, R]
+	made int
+}
+
+// A framePool is a *frames of any type.
+type framePool interface{ trim() }
+
+func poolFor[A, R any](w *Worker) *frames[A, R] {
+	for i, pool := range w.frames {
+		if pool, ok := pool.(*frames[A, R]); ok {
+			if i > 0 { // so that the next search is short
+				w.frames[0], w.frames[i] = w.frames[i], w.frames[0]
+			}
+			return pool
+		}
 	}
-	panic(c.Value)
+	pool := new(frames[A, R])
+	w.frames = append(w.frames, pool)
+	return pool
+}
+
+func (p *frames[A, R]) take(owner *Worker) *frame[A, R] {
+	f := p.free
+	if f != nil {
+		p.free = f.next
+		return f
+	}
+	p.made++
+	f = new(frame[A, R])
+	f.owner, f.job.body = owner, f
+	return f
+}
+
+// put frees a frame whose half has been claimed and has ended.
+func (p *frames[A, R]) put(f *frame[A, R]) {
+	var (
+		noArg    A
+		noResult R
+	)
+	f.scope, f.timed, f.crash = nil, nil, nil
+	f.callee, f.arg, f.result = callee[A, R]{}, noArg, noResult
+	f.next, p.free = p.free, f
+}
+
+func (p *frames[A, R]) trim() {
+	if p.made > keptFrames {
+		*p = frames[A, R]{}
+	}
 }

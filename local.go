@@ -3,85 +3,93 @@ package skua
 import (
 	"context"
 	"runtime/trace"
-	"time"
 
 	"github.com/skua/skua/internal/goid"
+	"github.com/skua/skua/internal/lifetime"
+	"github.com/skua/skua/internal/locals"
+	"github.com/skua/skua/internal/pace"
 	"github.com/skua/skua/internal/syncx"
 )
 
-// A Worker is a running task's handle on its scheduler. It is valid only until the task
-// returns, and only on the task's goroutine: elsewhere its methods panic with [ErrInvalid].
+// A Worker stands for the task that is calling. Used on the goroutine of another task, as when a half
+// of a Join captures the outer Worker, it acts as that task's own. On a goroutine that runs no task,
+// its methods panic with [ErrInvalid].
 type Worker struct {
 	// Thieves write these. skip is first because Join reads it on every call.
 	skip   syncx.Bool   // Join runs its halves without offering one
 	robbed syncx.Uint32 // how many of its halves have been stolen
 
-	s     *Scheduler
-	slot  *slot   // nil while it is suspended or asleep
-	id    goid.ID // of its goroutine
-	outer *Worker // the same goroutine's Worker that is waiting in the Run that this one serves
+	id      syncx.Uint64 // of its goroutine, while it is that goroutine's innermost Worker and runs tasks
+	s       *Scheduler
+	slot    *slot   // nil while it is suspended or asleep, or after a stall
+	outer   *Worker // the same goroutine's Worker that is waiting in the call that this one serves
+	sponsor *crew   // the Stream whose source its goroutine is; it then runs no task
 
-	taskState
-	busy     bool // a runner is in a task or a stolen half
-	leaving  bool // a guest needs no slot after its last wait
-	lent     bool // a runner has been handed a slot with its work since it last slept
-	stolen   *half
-	stolenAt time.Duration
-	relayed  crash         // what Join last raised again
-	region   *trace.Region // of the wait that it is in
+	visit
+	owed          []ticket // see roster.go
+	locals        locals.Loans
+	barrierCredit int64
 
-	stint  *scope // the scope that the runner is serving, or nil
-	credit int64  // units of stint's count that ended tasks have left here
+	busy      bool   // it is a runner
+	blocked   bool   // its task is inside Block
+	gaveWay   bool   // it has left a loop or Stream for other work
+	hosted    uint8  // see hosting
+	relieving *scope // that it was started for, without a slot
 
-	grain  grain
+	relayed *crash        // the panic that relay last raised
+	exiting *crash        // the Goexit that is ending its goroutine
+	region  *trace.Region // of the wait that it is in
+
+	grain  pace.Grain
 	frames []framePool
-	seats  seats
 	waiter waiter
-	_      cacheLine
+	_      syncx.CacheLine
 }
 
-// taskState is what a nested Run sets aside.
-type taskState struct {
-	scope     *scope
-	timed     *context.Context // the task's own, if it has a timeout inside a wider scope
-	owed      []ticket         // jobs that it has published for scope, newest last
-	pace      pace
-	seatLevel int // how many Runs are nested here
-	rank      rank
-	failed    bool
-	permitted bool // it holds a permit of its scope's group
-	uncounted bool // it is not a task in Stats
-	blocked   bool // it is inside Block
-}
-
-// registry finds the Worker of the calling goroutine, for the calls that do not take one.
+// registry finds the Worker of the calling goroutine.
 var registry goid.Table[Worker]
 
 func current() *Worker { return registry.Get(goid.Current()) }
 
 func newWorker(s *Scheduler) *Worker {
-	w := &Worker{s: s, taskState: taskState{scope: &s.root}}
+	w := &Worker{s: s, visit: visit{scope: &s.root}}
 	w.waiter.parker, w.waiter.worker = syncx.NewParker(), w
-	w.waiter.resume.kind, w.waiter.resume.body = resumeJob, &w.waiter
+	w.waiter.job.body = &w.waiter
 	return w
 }
 
-// register makes w the Worker of goroutine id, in place of outer.
+// register makes w the Worker of the calling goroutine, in place of outer, which may be nil.
 func (w *Worker) register(id goid.ID, outer *Worker) {
-	w.id, w.outer = id, outer
 	registry.Replace(id, outer, w)
+	w.id.Store(uint64(id))
+	if w.outer = outer; outer != nil {
+		outer.id.Store(0)
+	}
 }
 
 func (w *Worker) unregister() {
-	registry.Replace(w.id, w, w.outer)
-	w.id, w.outer = 0, nil
+	id := w.id.Swap(0)
+	registry.Replace(goid.ID(id), w, w.outer)
+	if outer := w.outer; outer != nil && outer.sponsor == nil {
+		outer.id.Store(id)
+		outer.exiting = w.exiting
+	}
+	w.outer, w.exiting = nil, nil
 }
+
+// keptOwed trades regrowth against the memory of an idle Worker.
+const keptOwed = 256
 
 // tidy lets go of what its tasks have left, before the Worker is put aside.
 func (w *Worker) tidy() {
-	w.scope, w.owed, w.lent, w.relayed = &w.s.root, shrunk(w.owed), false, crash{}
-	w.trimFrames()
-	w.seats.vacate()
+	if cap(w.owed) > keptOwed {
+		w.owed = nil
+	}
+	w.locals = locals.Loans{}
+	w.grain.Reserve = 0
+	for _, pool := range w.frames {
+		pool.trim()
+	}
 }
 
 // within returns the goroutine's Worker in s, or nil. w may be nil.
@@ -92,6 +100,9 @@ func (w *Worker) within(s *Scheduler) *Worker {
 	return w
 }
 
+// isTaskOf reports whether w, which may be nil, runs tasks for s.
+func (w *Worker) isTaskOf(s *Scheduler) bool { return w != nil && w.s == s && w.sponsor == nil }
+
 // slotIn returns w's slot if it has one of s's. w may be nil.
 func (w *Worker) slotIn(s *Scheduler) *slot {
 	if w == nil || w.s != s {
@@ -100,117 +111,124 @@ func (w *Worker) slotIn(s *Scheduler) *slot {
 	return w.slot
 }
 
-// check panics unless w is the calling goroutine's.
-func (w *Worker) check() {
-	if w == nil || w.id != goid.Current() {
-		panic(errStrayWorker)
+// own returns the Worker of the calling task, which is nearly always w.
+func (w *Worker) own() *Worker {
+	id := goid.Current()
+	if w != nil && w.id.Load() == uint64(id) {
+		return w
 	}
+	return w.standIn(id)
 }
 
-// ID returns the number of the slot that the task holds now, from 0 up, or -1 inside Block.
-// It may change across a Join or a wait.
+func (w *Worker) standIn(id goid.ID) *Worker {
+	own := registry.Get(id)
+	if w == nil || w.s == nil || own == nil || own.sponsor != nil {
+		panic(errStrayWorker)
+	}
+	return own
+}
+
+// ID returns the number of the slot that the task holds now, from 0 up, or -1 if it holds none, as
+// inside Block. It may change across a Join or a wait.
 func (w *Worker) ID() int {
-	w.check()
-	if w.blocked {
+	if w = w.own(); w.slot == nil {
 		return -1
 	}
 	return int(w.slot.id)
 }
 
-// Context returns the task's context. It ends when the enclosing Run, group, future or loop
-// is cancelled, fails or is over, when the task's timeout passes, or on Abort.
+// Scheduler returns the scheduler that runs the task.
+func (w *Worker) Scheduler() *Scheduler { return w.own().s }
+
+// Context returns the task's context. It ends when the enclosing Run, group, future or loop is
+// cancelled or fails, when the task's timeout passes, or on Abort. It also ends once that call is over
+// and the futures that were started under the context have settled.
+//
+// While the task runs, another goroutine that passes its context to the scheduler acts for it: it has
+// the task's priority, and is admitted during a drain.
 func (w *Worker) Context() context.Context {
-	w.check()
-	if w.timed != nil {
-		return *w.timed
+	w = w.own()
+	switch sc := w.scope; {
+	case w.timed != nil:
+		return w.timed
+	case !sc.isRoot() && sc.life.Rank() == uint8(w.rank):
+		return w.sharedContext()
+	case w.view == nil:
+		w.view = lifetime.NewView(&w.s.domain, w.sharedContext(), uint8(w.rank))
 	}
+	return w.view
+}
+
+// sharedContext returns the context of all the tasks of w's scope.
+func (w *Worker) sharedContext() context.Context {
+	if w.scope.isRoot() {
+		return w.s.domain.Context()
+	}
+	syncx.Raise(&w.scope.shared)
 	return w.scope.context()
 }
 
-// Scheduler returns the scheduler that runs the task.
-func (w *Worker) Scheduler() *Scheduler {
-	w.check()
-	return w.s
+// Canceled reports whether [Worker.Context] has ended. It is cheap enough to call at every fork. Once it
+// has returned true, the enclosing call counts as cut short, and returns the context's error.
+func (w *Worker) Canceled() (canceled bool) {
+	inlined(func() {
+		id := goid.Current()
+		if w == nil || w.id.Load() != uint64(id) {
+			w = w.standIn(id)
+		}
+		canceled = (w.timed != nil || w.scope.context().MayHaveEnded()) && w.noticeEnd()
+	})
+	return canceled
 }
 
-// Spawn starts task without waiting for it. It never blocks and is never refused. The slot
-// runs its newest Spawn first, and idle slots steal the oldest. The task belongs to the
-// enclosing Run, group, future or loop, which waits for it, or else to [Scheduler.Wait].
+// noticeEnd reports whether the task's context has ended, and if so fails the task as cut short.
+func (w *Worker) noticeEnd() bool {
+	if w.scope.cancelled() {
+		if !w.failed {
+			w.fail(nil)
+		}
+		return true
+	}
+	if w.timed == nil || !w.timed.Ended() {
+		return false
+	}
+	if !w.failed {
+		w.fail(lifetime.CutError(w.timed))
+	}
+	return true
+}
+
+// Spawn starts task without waiting for it. It never blocks and is never refused. The slot runs its
+// newest Spawn first, and idle slots steal the oldest. The task belongs to the enclosing Run, group,
+// future or loop, which waits for it, or else to [Scheduler.Wait].
 func (w *Worker) Spawn(task Task) {
-	w.check()
-	if task == nil {
+	if w = w.own(); task == nil {
 		panic(errNilFunction)
 	}
-	sc := w.scope
-	if !w.spendCredit(sc) {
-		sc.hold(w)
-	}
-	var t ticket
-	flags := ready | w.rank.state()
-	if sc.isRoot() {
-		flags |= ofRoot
-	}
-	if sl := w.slot; w.blocked {
-		w.s.countersFor(w).submitted.Add(1)
-		t = (&job{scope: sc, body: task}).open(flags)
-		w.s.enqueue(t)
-	} else {
-		sl.counters.submitted.Add(1)
-		t = sl.records.take(sc, task).open(flags)
-		sl.push(t)
-	}
-	if flags&ofRoot == 0 {
-		w.owe(t)
-	}
+	w.counters().submitted.Add(1)
+	w.post(task, spawned)
 }
 
-// Fail acts as if the enclosing Run, group task, future or loop had returned err, while the
-// caller goes on. In a submitted task, the next [Scheduler.Wait] reports err. Nil does nothing.
+// post publishes a new job in the scope of the running one.
+func (w *Worker) post(b body, flags jobState) {
+	w.takeUnit()
+	onDeque := w.slot != nil
+	w.scope.publish(w.newJob(w.scope, b, flags|ready|w.rank.state(), onDeque).open(), w, onDeque, 0)
+}
+
+// Fail acts as if the enclosing Run, group task, future or loop had returned err, while the caller goes
+// on. In a submitted task, the next [Scheduler.Wait] reports err. Nil does nothing.
 func (w *Worker) Fail(err error) {
-	w.check()
-	if err != nil {
+	if w = w.own(); err != nil {
 		w.fail(err)
 	}
 }
 
-// Block runs fn, which does I/O or waits on a lock or channel, and lets another task use the
-// slot meanwhile. It takes a slot again before it returns or panics. Past Config.MaxBlocked it
-// keeps its slot. Inside fn, Join is serial, Spawn uses the injector and ID is -1.
-func (w *Worker) Block(fn func()) {
-	w.check()
-	if fn == nil {
-		panic(errNilFunction)
-	}
-	giveUp := w.slot != nil && raiseBelow(&w.s.blocked, int64(w.s.config.MaxBlocked))
-	if giveUp {
-		defer w.s.blocked.Add(-1)
-	}
-	w.stepAside(giveUp, work{}, fn)
-}
-
-// raiseBelow adds one to count, unless it has reached limit.
-func raiseBelow(count *syncx.Int64, limit int64) bool {
-	for n := count.Load(); n < limit; n = count.Load() {
-		if count.CompareAndSwap(n, n+1) {
-			return true
-		}
-	}
-	return false
-}
-
-// Yield lends the slot to waiting work of higher priority, and returns at once if there is
-// none. It is a wait: do not hold a lock across it that other tasks take outside Block.
+// Yield lends the slot to waiting work: at once if that has a higher priority, or is a task of the same
+// that is ready to go on after a wait, and otherwise if it has the same and has waited for about a
+// millisecond. If there is none, it returns at once.
 func (w *Worker) Yield() {
-	w.check()
-	if w.slot == nil || w.rank == highRank {
-		return
-	}
-	first := w.slot.claimAbove(w.rank)
-	if !first.found() {
-		first = w.stealAtRank(highRank, ranks)
-	}
-	if first.found() || w.slot.outranked(w.rank) {
-		w.s.enqueue(w.waiter.resumeTicket())
-		w.awaitSlot(first)
+	if w = w.own(); w.slot != nil {
+		w.giveTurn(pace.AtYield, -1)
 	}
 }

@@ -6,18 +6,11 @@ import (
 	"runtime/trace"
 )
 
-// withName adds the pprof label of a scheduler that has a name.
-func withName(ctx context.Context, name string) context.Context {
-	if name == "" {
-		return ctx
-	}
-	return pprof.WithLabels(ctx, pprof.Labels("skua", name))
-}
-
-// labelGuest and unlabelGuest do for a guest what pprof.Do would.
-func (s *Scheduler) labelGuest(ctx context.Context) {
+// labelGuest and unlabelGuest do for a guest what pprof.Do would, if the scheduler has a name. ctx is
+// the one that the guest's call was given, and outer its goroutine's Worker or nil.
+func (s *Scheduler) labelGuest(sc *scope) {
 	if s.config.Name != "" {
-		pprof.SetGoroutineLabels(withName(ctx, s.config.Name))
+		pprof.SetGoroutineLabels(sc.life.Values())
 	}
 }
 
@@ -26,7 +19,7 @@ func (s *Scheduler) unlabelGuest(ctx context.Context, outer *Worker) {
 		return
 	}
 	if outer != nil {
-		ctx = withName(ctx, outer.s.config.Name)
+		ctx = outer.scope.life.Values()
 	}
 	pprof.SetGoroutineLabels(ctx)
 }

@@ -1,9 +1,6 @@
 package skua
 
-import (
-	"context"
-	"time"
-)
+import "time"
 
 // Priority orders tasks that wait to start. High goes before Normal and Normal
 // before Low, but none starves and nothing is preempted.
@@ -16,15 +13,7 @@ const (
 	High
 )
 
-// A rank is a Priority as an index, most urgent first.
-type rank uint8
-
-const (
-	highRank rank = iota
-	normalRank
-	lowRank
-	ranks
-)
+func (p Priority) rank() rank { return rank(High - p) }
 
 // An Option changes how one task is started. Of two options of one kind the later
 // wins, except that dependencies add up. The zero Option changes nothing.
@@ -70,95 +59,4 @@ func DependsOn[D Dependency](deps ...D) Option {
 		}
 	}
 	return Option{kind: dependsOption, deps: promises}
-}
-
-// A request is one call's wish to start a task: who asks, and with what options.
-type request struct {
-	caller  *Worker // the calling goroutine's, of any scheduler; nil if it has none
-	inside  bool    // the caller is one of this scheduler's tasks
-	plain   bool    // no options, so the task may go on the caller's deque
-	rank    rank
-	pinned  bool
-	pin     int32
-	timeout time.Duration
-	deps    []*promise // those that have not succeeded yet
-
-	room    int64           // the number of queued tasks at which there is no room
-	noWait  bool            // refuse rather than wait for room
-	waitCtx context.Context // bounds the wait for room; nil means the job's scope
-}
-
-// parse fills in r from the caller and the options.
-func (r *request) parse(s *Scheduler, caller *Worker, opts []Option) error {
-	r.identify(s, caller)
-	r.plain = true
-	if r.room == 0 {
-		r.room = s.injector.waitAt
-	}
-	for i := range opts {
-		r.plain = r.plain && opts[i].kind == 0
-		if err := r.apply(s, &opts[i]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *request) identify(s *Scheduler, caller *Worker) {
-	r.caller, r.rank = caller, normalRank
-	if task := caller.within(s); task != nil {
-		r.inside, r.rank = true, task.rank
-	}
-}
-
-func (r *request) apply(s *Scheduler, opt *Option) error {
-	switch opt.kind {
-	case priorityOption:
-		if opt.value < int64(Low) || opt.value > int64(High) {
-			return invalid("WithPriority: %d is not a priority", opt.value)
-		}
-		r.rank = rank(int64(High) - opt.value)
-		if r.rank != normalRank && !s.ranked.Load() {
-			s.ranked.Store(true)
-		}
-	case timeoutOption:
-		if r.timeout = time.Duration(opt.value); r.timeout <= 0 {
-			return invalid("WithTimeout: timeout %v is not positive", r.timeout)
-		}
-	case workerOption:
-		r.pinned, r.pin = true, int32(opt.value)
-		if !s.pinning.Load() {
-			s.pinning.Store(true)
-		}
-		return checkRange("OnWorker: worker id", int(opt.value), 0, int(s.workers.Load())-1)
-	case noWaitOption:
-		r.noWait = true
-	case dependsOption:
-		for _, dep := range opt.deps {
-			if dep == nil {
-				return invalid("DependsOn: nil or zero dependency")
-			}
-			if dep.s != s && dep.s != nil {
-				return invalid("DependsOn: dependency from another scheduler")
-			}
-			r.dependOn(dep)
-		}
-	}
-	return nil
-}
-
-// local returns the slot on whose deque the task goes, or nil if it needs the injector.
-func (r *request) local(s *Scheduler) *slot {
-	if !r.plain {
-		return nil
-	}
-	return r.caller.slotIn(s)
-}
-
-// state returns the flags that the options give the task's job.
-func (r *request) state() jobState {
-	if r.pinned {
-		return r.rank.state() | pinned
-	}
-	return r.rank.state()
 }

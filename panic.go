@@ -3,8 +3,9 @@ package skua
 import (
 	"fmt"
 	"log/slog"
-	"reflect"
+	"runtime"
 	"runtime/debug"
+	"strings"
 )
 
 // A PanicError is the failure of a task that panicked or called [runtime.Goexit].
@@ -25,55 +26,90 @@ func (e *PanicError) Unwrap() error {
 // A crash is a panic or a Goexit, caught while its stack is still there.
 type crash struct {
 	*PanicError
-	goexit bool
+	goexit   bool
+	reported bool // to OnPanic; a Goexit passes through every task on its stack, and is reported once
 }
 
-// catch describes the crash in progress, given what recover returned.
-func catch(recovered any) crash {
+// newCrash describes the crash in progress, given what recover returned.
+func newCrash(recovered any) *crash {
 	if recovered == nil {
-		return crash{&PanicError{Value: ErrGoexit, Stack: debug.Stack()}, true}
+		return &crash{PanicError: &PanicError{Value: ErrGoexit, Stack: debug.Stack()}, goexit: true}
 	}
-	return crash{&PanicError{Value: recovered, Stack: debug.Stack()}, false}
+	return &crash{PanicError: &PanicError{Value: recovered, Stack: debug.Stack()}}
 }
 
-// catch keeps the first stack of a crash that a Join relayed from another goroutine.
-func (w *Worker) catch(recovered any) crash {
-	relayed := w.relayed
-	w.relayed = crash{}
-	// Identity, because == panics on values such as slices.
-	if relayed.PanicError != nil && (relayed.goexit && recovered == nil ||
-		reflect.ValueOf(relayed.Value) == reflect.ValueOf(recovered)) {
-		return relayed
+// catch is newCrash, but keeps the first stack of a crash that has been seen before.
+func (w *Worker) catch(recovered any) *crash {
+	switch {
+	case recovered == nil && w.exiting == nil:
+		w.exiting = newCrash(nil)
+		fallthrough
+	case recovered == nil:
+		return w.exiting
+	case w.relayed != nil && panicIsRelayed():
+		return w.relayed
 	}
-	return catch(recovered)
+	return newCrash(recovered)
 }
 
-// failInline handles a crash in Run's function or a loop body. There a Goexit
-// goes on to end the caller's goroutine, so OnPanic does not hear of it.
-func (w *Worker) failInline(recovered any) {
-	c := w.catch(recovered)
-	w.fail(c.PanicError)
+// relay raises, in the goroutine that it was meant for, a crash that happened on another.
+func (w *Worker) relay(c *crash) {
 	if c.goexit {
-		w.relayed = c
+		w.exiting = c
+		runtime.Goexit()
+	}
+	w.relayed = c
+	panic(c.Value)
+}
+
+// panicIsRelayed reports whether relay raised the panic in progress. The value cannot tell: the user
+// may have recovered the relayed panic, and raised the same value elsewhere.
+func panicIsRelayed() bool {
+	var pcs [16]uintptr
+	frames := runtime.CallersFrames(pcs[:runtime.Callers(0, pcs[:])])
+	for frame, more := frames.Next(); more; frame, more = frames.Next() {
+		if frame.Function == "runtime.gopanic" {
+			raiser, _ := frames.Next()
+			return strings.HasSuffix(raiser.Function, "skua.(*Worker).relay")
+		}
+	}
+	return false
+}
+
+// crashed handles the crash of a job whose state was st, given what recover returned.
+func (w *Worker) crashed(recovered any, st jobState) {
+	c := w.catch(recovered)
+	if st&half != 0 {
+		w.stolen.crash = c
+		return
+	}
+	w.fail(c.PanicError)
+	if sc := w.scope; c.goexit && st&callers != 0 {
+		sc.mu.Lock()
+		defer sc.mu.Unlock()
+		sc.rareLocked().exit = c
 	} else {
-		w.s.report(c.PanicError)
+		w.s.report(c)
 	}
 }
 
-// report tells OnPanic. A panic in OnPanic must not cost a worker either.
-func (s *Scheduler) report(e *PanicError) {
-	if s.config.OnPanic == nil {
-		s.logPanic("skua: task panicked", e)
+// report tells OnPanic, unless it has heard. A panic in OnPanic must not cost a worker either.
+func (s *Scheduler) report(c *crash) {
+	if c.reported {
+		return
+	}
+	if c.reported = true; s.config.OnPanic == nil {
+		s.logPanic("skua: task panicked", c)
 		return
 	}
 	defer func() {
 		if recovered := recover(); recovered != nil {
-			s.logPanic("skua: OnPanic panicked", catch(recovered).PanicError)
+			s.logPanic("skua: OnPanic panicked", newCrash(recovered))
 		}
 	}()
-	s.config.OnPanic(e)
+	s.config.OnPanic(c.PanicError)
 }
 
-func (s *Scheduler) logPanic(message string, e *PanicError) {
-	slog.Error(message, "scheduler", s.config.Name, "value", e.Value, "stack", string(e.Stack))
+func (s *Scheduler) logPanic(message string, c *crash) {
+	slog.Error(message, "scheduler", s.config.Name, "value", c.Value, "stack", string(c.Stack))
 }

@@ -1,11 +1,11 @@
 package skua
 
-// Resize sets the number of slots, from 1 to 65,536, and returns at once. New slots take up
-// waiting work. Surplus slots retire when their task ends or waits, and tasks pinned to one
-// move to its ID modulo workers. It returns [ErrClosed] where Submit would.
+// Resize sets the number of slots, from 1 to 65,536, and returns at once. New slots take up waiting
+// work. Surplus slots retire when their task ends or waits, and tasks pinned to one move to its ID
+// modulo workers. It returns [ErrClosed] where Submit would.
 func (s *Scheduler) Resize(workers int) error {
-	if !s.valid() {
-		return errNilScheduler
+	if err := s.checkOwned(); err != nil {
+		return err
 	}
 	if err := checkRange("Resize: workers", workers, 1, maxWorkers); err != nil {
 		return err
@@ -13,22 +13,21 @@ func (s *Scheduler) Resize(workers int) error {
 	if err := s.refusal(current().within(s) != nil); err != nil {
 		return err
 	}
-	s.mu.Lock()
-	homes := s.setWorkers(workers)
-	if !s.stopped {
-		s.dismiss(max(s.sleepers-workers, 0))
-	}
-	s.mu.Unlock()
-	for _, home := range homes {
-		s.wakeSlot(home)
-	}
-	s.relay()
+	s.resize(workers)
 	return nil
 }
 
-// setWorkers returns the slots that it has moved pinned work to. It needs mu. A held slot
-// sees for itself that it is surplus, or that it no longer is.
-func (s *Scheduler) setWorkers(workers int) (homes []*slot) {
+func (s *Scheduler) resize(workers int) {
+	s.mu.Lock()
+	if s.setWorkers(workers); !s.stopped {
+		s.endSleepers(max(s.sleepers-workers, 0))
+	}
+	s.mu.Unlock()
+	s.wakeAll()
+}
+
+// setWorkers needs mu. A slot that is taken sees for itself that it is surplus, or that it no longer is.
+func (s *Scheduler) setWorkers(workers int) {
 	slots := s.allSlots()
 	for id := len(slots); id < workers; id++ {
 		slots = append(slots, newSlot(s, id))
@@ -51,11 +50,10 @@ func (s *Scheduler) setWorkers(workers int) (homes []*slot) {
 		if sl.place >= 0 {
 			s.removeIdle(sl, placeRetired)
 		}
-		if from := sl.pinned.Load(); from.above(ranks) {
-			home, into := s.pinnedLanes(sl.id)
-			q.move(from, into)
-			homes = append(homes, home)
+		for r := range ranks {
+			if from := sl.pinned.Load(); from.has(r) {
+				q.move(&from[r], &slots[id%workers].pinnedLanes()[r])
+			}
 		}
 	}
-	return homes
 }

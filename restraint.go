@@ -1,52 +1,78 @@
 package skua
 
-// When not to steal.
-//
-// A theft costs its victim a microsecond or two, and a wake-up several. A task that spawns its
-// successor, gets the future that it has just made, or runs one tiny loop after another, is
-// faster left alone, and a thief that keeps watching it doubles the CPU time.
-//
-// So a thief watches a shallow deque for a moment before it steals, and for longer after thefts
-// that did not pay. After a run of futile attempts the scheduler dozes: deques as shallow as
-// those wake nobody. A doze ends after dozeTime, or as soon as an owner finds its work slow.
+// When not to steal, spin or wake. Package pace has the reasons and the numbers.
 
-import "time"
+import (
+	"time"
 
-const (
-	// shallowDeque is the size up to which a thief hesitates: futile thefts against delay.
-	shallowDeque = 8
-	// dozeDepth is the deepest that a tiny recursion gets, and the most jobs that a doze can hide.
-	dozeDepth = 16
-	// A stolen half that takes less than worthStealing did not pay. Each futile attempt in a row,
-	// up to maxRegrets, adds a pause to a thief's hesitation: CPU saved against delay.
-	worthStealing, maxRegrets = 4 * time.Microsecond, 4
-	// futileRun is how many futile attempts, each within futileGap of the last, start a doze:
-	// the CPU that they waste against dozing by chance.
-	futileRun, futileGap = 8, 2 * time.Millisecond
-	// dozeTime trades the CPU that futile attempts waste against how long a job may wait for a
-	// thief after them.
-	dozeTime = 500 * time.Microsecond
-	// slowWork is a time that no tiny task takes, and about the least that repays a wake-up.
-	slowWork = 15 * time.Microsecond
+	"github.com/skua/skua/internal/clock"
+	"github.com/skua/skua/internal/pace"
+	"github.com/skua/skua/internal/syncx"
 )
 
-// hesitation returns how long to watch the oldest of size jobs before stealing it.
-func (s *Scheduler) hesitation(size int64) int {
-	regrets := int(min(s.futile.Load(), maxRegrets))
-	switch {
-	case size <= 1:
-		return (1 + regrets) * pauseSpins
-	case size <= shallowDeque:
-		return regrets * pauseSpins
-	}
-	return 0
+// restraint is what the thieves have learnt from attempts that did not pay.
+type restraint struct {
+	dozing syncx.Int64 // in a doze, the largest deque that wakes nobody; otherwise 0
+	_      syncx.CacheLine
+
+	futile    syncx.Int64 // attempts in a row
+	futileAt  syncx.Int64 // the time of the last
+	dozeTimer clock.Timer
+	_         syncx.CacheLine
 }
 
-// hasBetterUse reports whether the slot, or its core, should not spin for a stolen half.
-// Holder only.
+// worthRobbing watches a shallow deque for a moment, and reports false if it is empty or its oldest
+// job goes meanwhile: the owner was about to take that.
+func (s *Scheduler) worthRobbing(victim *slot) bool {
+	top, j := victim.deque.oldest()
+	if j == nil {
+		return false
+	}
+	size := victim.deque.size()
+	if spins := pace.Hesitation(size, s.futile.Load()); spins > 0 {
+		syncx.Pause(spins)
+		if now, still := victim.deque.oldest(); now != top || still == nil {
+			s.noteFutile(max(size, 1))
+			return false
+		}
+	}
+	return true
+}
+
+// worthSpinning reports whether a busy slot has been forking, and a core is free to wait for it.
+// Spinning for the injector does not pay: its producer is often a goroutine that the last task woke,
+// which Go has queued behind the spinner, and a sleep lets a backlog form.
+func (s *Scheduler) worthSpinning() bool {
+	searching := s.searching.Load()
+	if searching > s.maxSpinners || s.idleCount.Load()+searching >= s.workers.Load() {
+		return false
+	}
+	for range s.offering(0) {
+		return true
+	}
+	return false
+}
+
+// A task gives a thief this many pauses before it pays for a suspension, which often moves it to
+// another core: the fewer if its slot could be doing something else (join/tree-in-cache).
+const busyPatience, idlePatience = 2, 24
+
+// linger spins for a few microseconds at most, until over. If the task must suspend after all, its
+// slot stays awake, since a thief that is taking this long will fork in turn. Holder only.
+func (sl *slot) linger(over func() bool) {
+	for n := 0; n < syncx.Tuned(idlePatience, 0) && !over(); n++ {
+		if n%busyPatience == busyPatience-1 && sl.hasBetterUse() {
+			break
+		}
+		syncx.Pause(pace.Pause)
+	}
+	sl.expectsWork = !over() && sl.s.searching.Load() < sl.s.maxSpinners
+}
+
+// hasBetterUse reports whether the slot, or its core, should not spin. Holder only.
 func (sl *slot) hasBetterUse() bool {
 	s := sl.s
-	if s.workers.Load()-s.idleCount.Load() > 2*s.maxSpinners || sl.outranked(ranks) {
+	if s.workers.Load()-s.idleCount.Load() > 2*s.maxSpinners || sl.demand(normalRank) != noDemand {
 		return true
 	}
 	for peer := range s.offering(0) {
@@ -57,20 +83,20 @@ func (sl *slot) hasBetterUse() bool {
 	return false
 }
 
-// judgeTheft follows a stolen half that took elapsed.
+// judgeTheft follows a stolen half, or help with a loop, that took elapsed.
 func (s *Scheduler) judgeTheft(elapsed time.Duration) {
-	if under(worthStealing, elapsed) {
-		raiseBelow(&s.futile, maxRegrets) // no further: a narrow tree has runs of tiny halves too
-	} else {
+	if pace.TheftPaid(elapsed) {
 		s.noteUseful()
+	} else { // but this alone starts no doze: a narrow tree has runs of tiny halves too
+		syncx.RaiseBelow(&s.futile, pace.MaxRegrets)
 	}
 }
 
-// judgeRobbedRun follows a Run or loop that lost a half. If no recent theft has paid, the job was
-// tiny as a whole, and not a narrow part of a large one.
-func (s *Scheduler) judgeRobbedRun() {
+// judgeRobbedCall follows a Run or loop that thieves took part in. If no recent theft has paid, the
+// job was tiny as a whole, and not a narrow part of a large one.
+func (s *Scheduler) judgeRobbedCall() {
 	if s.futile.Load() > 0 {
-		s.noteFutile(dozeDepth)
+		s.noteFutile(pace.DozeDepth)
 	}
 }
 
@@ -80,32 +106,23 @@ func (s *Scheduler) noteUseful() {
 	}
 }
 
-// noteFutile follows an attempt on a deque of the given size, whose oldest job went to somebody
-// else. It may start a doze.
+// noteFutile follows a vain attempt on a deque of the given size, and may start a doze. Two callers at
+// once may lose a count, which only puts the doze off.
 func (s *Scheduler) noteFutile(size int64) {
-	now := s.now()
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if now-s.futileAt > futileGap {
-		s.futile.Store(0)
-	}
-	s.futileAt = now
-	// Where the clock stands still, as in a synctest bubble, a doze would add to elapsed time.
-	if s.futile.Add(1) < int64(tuned(futileRun, 1)) || s.now() == now {
+	if s.clock.Virtual() { // there a doze would add to elapsed time
 		return
 	}
-	if size > 1 {
-		size = dozeDepth
-	}
-	if before := s.dozing.Load(); size > before {
-		s.dozing.Store(size)
-		s.arm(&s.dozeTimer, dozeTime, s.endDoze)
+	now := s.now()
+	run, depth := pace.CountFutile(s.futile.Load(), now-time.Duration(s.futileAt.Swap(int64(now))), size)
+	s.futile.Store(run)
+	if before := s.dozing.Load(); depth > before && s.dozing.CompareAndSwap(before, depth) {
+		s.dozeTimer.Set(pace.DozeTime, s.endDoze)
 	}
 }
 
-// noteProgress follows some work of an owner's that took elapsed.
+// noteProgress follows some work of a deque's owner that took elapsed. Slow work ends a doze at once.
 func (s *Scheduler) noteProgress(elapsed time.Duration) {
-	if elapsed > slowWork {
+	if elapsed > pace.SlowWork {
 		if s.noteUseful(); s.dozing.Load() > 0 {
 			s.endDoze()
 		}

@@ -1,67 +1,248 @@
 package skua
 
-// Callers that find no room wait in line, each with its task. Whoever frees a place
-// queues the first one's task for it, so none is overtaken and none has to try again.
+// How the injector's room is shared.
+//
+// A new task takes a place when it enters the injector, and gives it back when it leaves. A caller
+// who finds no room waits in line with its task. Whoever frees a place queues the first one's task
+// for it, so that nobody is overtaken and nobody has to try again.
+//
+// With a QueueLimit, all callers share one room and one line. Without, Submit has far more room than
+// the calls that wait, and could keep them out for ever. So a waiting caller counts only the tasks
+// that will start before its own: those that came earlier, and are at least as urgent.
 
-// awaitRoomAndUnlock returns nil once a has been queued. It needs injector.in.mu.
-func (s *Scheduler) awaitRoomAndUnlock(a *arrival, r *request) error {
-	in := &s.injector.in
-	// Shutdown and Abort refuse waiters under this lock, after they have closed.
-	if err := s.refusal(r.inside); err != nil {
-		in.mu.Unlock()
-		return err
-	}
-	wt := s.waiterFor(r.caller)
-	defer s.endWait(wt)
-	wt.arrival, wt.inside, wt.refusal = *a, r.inside, nil
-	in.waiters.add(wt)
-	in.mu.Unlock()
+import (
+	"context"
 
-	ctx := r.waitCtx
-	if ctx == nil {
-		ctx = a.job.scope.context()
+	"github.com/skua/skua/internal/lifetime"
+)
+
+const (
+	defaultRefuseAt = 1 << 24 // keeps a runaway producer to 256 MiB of queue
+	defaultWaitAt   = 1 << 14 // keeps an import from reading all its input into the queue
+)
+
+// tally counts tasks by rank.
+type tally [ranks]int64
+
+func (t *tally) total() int64 { return t[highRank] + t[normalRank] + t[lowRank] }
+
+func (t *tally) upTo(r rank) (n int64) {
+	for _, count := range t[:r+1] {
+		n += count
 	}
-	done := ctx.Done()
-	wt.passSlot(work{})
-	woken := wt.sleep(&in.waiters, &in.mu, done)
-	*a, wt.arrival = wt.arrival, arrival{}
-	if !woken {
-		return contextError(ctx)
-	}
-	return wt.refusal
+	return n
 }
 
-// shareRoom queues waiting callers' tasks while there is room.
-func (s *Scheduler) shareRoom() {
+// entrance is the producers' half of the accounts. injector.in.mu guards it.
+type entrance struct {
+	refuseAt, waitAt int64 // the room for Submit, and for calls that wait
+	entered          tally // tasks that ever took a place
+	knownLeft        tally // exit.left as last read
+	waiting          int64 // callers in lines
+	lines            [ranks]waitList
+	prepaid          int64 // units of the barrier, for plain tasks
+}
+
+// exit is the consumers' half. injector.out.mu guards it.
+type exit struct {
+	left   tally // tasks that ever gave their place back
+	wanted bool  // a caller may be waiting for one
+}
+
+// An arrival is a new task on its way into the injector. Its job, if it has one, is not yet open.
+type arrival struct {
+	work
+	pin    int32
+	inside bool // it is admitted during a drain
+
+	// While its caller waits.
+	position int64 // how many tasks had come before it, of those that it counts
+	refusal  error
+}
+
+// line returns the line for a task of rank r, which is also the last rank that the task counts.
+func (in *entrance) line(r rank, room int64) rank {
+	if room == in.refuseAt {
+		return lowRank
+	}
+	return r
+}
+
+// hasRoom needs in.mu.
+func (q *injector) hasRoom(r rank, room int64) bool {
+	in := &q.in.entrance
+	if in.entered.total()+in.waiting-in.knownLeft.total() < room {
+		return true
+	}
+	q.out.mu.Lock()
+	in.knownLeft = q.out.left
+	q.out.mu.Unlock()
+	line := in.line(r, room)
+	return in.entered.upTo(line)+in.lines[line].length-in.knownLeft.upTo(line) < room
+}
+
+// inject queues a new task, or refuses it.
+func (s *Scheduler) inject(wk work, r *request) error {
 	q := &s.injector
-	for {
-		q.in.mu.Lock()
-		if q.in.waiters.empty() {
-			q.out.mu.Lock()
-			q.out.wanted = false
-			q.out.mu.Unlock()
+	var home *slot
+	q.in.mu.Lock()
+	err := s.refusal(r.inside)
+	full := err == nil && !q.hasRoom(r.rank, r.room)
+	if err == nil && !full {
+		home, err = s.enter(wk, r.pin)
+	}
+	q.in.mu.Unlock()
+	switch {
+	case full && r.noWait:
+		return ErrQueueFull
+	case full:
+		return s.awaitRoom(arrival{work: wk, pin: r.pin, inside: r.inside}, r.caller, r.waitCtx)
+	case err == nil:
+		s.wake(home)
+	}
+	return err
+}
+
+// enter gives a task its place, and returns the slot that it is pinned to. It needs in.mu.
+func (s *Scheduler) enter(wk work, pin int32) (home *slot, _ error) {
+	if wk.job != nil {
+		wk.open()
+	} else if !s.spendPrepaid() {
+		return nil, ErrClosed
+	}
+	s.injector.in.entered[wk.state.rank()]++
+	return s.place(&s.injector.fresh, wk, pin), nil
+}
+
+// awaitRoom returns nil once a has been queued. ctx bounds the wait, or else the job's scope does.
+func (s *Scheduler) awaitRoom(a arrival, caller *Worker, ctx context.Context) error {
+	if ctx == nil {
+		ctx = a.job.scope.Load().context()
+	}
+	in, own := &s.injector.in, &a
+	line := in.line(a.state.rank(), in.waitAt)
+	woken := s.await(caller, &in.lines[line], &in.mu, ctx.Done(), func(wt *waiter) bool {
+		// Shutdown and Abort turn waiters away under this lock, after they have closed.
+		if a.refusal = s.refusal(a.inside); a.refusal != nil {
+			return true
 		}
-		if q.in.waiters.empty() || !q.hasRoom(q.waitAt, true) {
-			q.in.mu.Unlock()
-			return
-		}
-		wt := q.in.waiters.first
-		q.in.waiters.remove(wt)
-		s.enterAndUnlock(&wt.arrival)
-		wt.wake()
+		wt.arrival, a.position = own, in.entered.upTo(line)+in.lines[line].length
+		in.waiting++
+		return false
+	}, func() work {
+		s.shareRoom()
+		return work{}
+	})
+	if woken {
+		return a.refusal
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.waiting--
+	return lifetime.CutError(ctx)
+}
+
+// shareRoom queues the tasks of waiting callers while there is room for them.
+func (s *Scheduler) shareRoom() {
+	for s.letIn(s.injector.nextInLine) {
+		continue
 	}
 }
 
-// close begins a shutdown, and turns away the waiting callers whom the scheduler no longer
-// admits. It holds the lock under which tryInject reads closed and then takes its unit.
-func (s *Scheduler) close() {
+// letIn queues the task of the waiting caller that pick returns under in.mu, if there is one.
+func (s *Scheduler) letIn(pick func() *waiter) bool {
 	in := &s.injector.in
 	in.mu.Lock()
-	s.closed.Store(true)
-	refused := in.waiters.detachIf(func(wt *waiter) bool {
-		wt.refusal = s.refusal(wt.inside)
-		return wt.refusal != nil
-	})
+	wt := pick()
+	if wt == nil {
+		in.mu.Unlock()
+		return false
+	}
+	a := wt.arrival
+	in.lines[in.line(a.state.rank(), in.waitAt)].remove(wt)
+	in.waiting--
+	var home *slot
+	if a.refusal = s.refusal(a.inside); a.refusal == nil {
+		home, a.refusal = s.enter(a.work, a.pin)
+	}
 	in.mu.Unlock()
-	refused.wakeAll()
+	s.wake(home)
+	wt.wake(nil)
+	return true
+}
+
+// nextInLine returns a waiter for whom there is room, or nil. If others must go on waiting,
+// consumers are told so. It needs in.mu.
+func (q *injector) nextInLine() *waiter {
+	in := &q.in.entrance
+	q.out.mu.Lock()
+	in.knownLeft, q.out.wanted = q.out.left, in.waiting > 0
+	q.out.mu.Unlock()
+	if in.entered.total()-in.knownLeft.total() >= in.refuseAt {
+		return nil
+	}
+	for line := range ranks {
+		wt := in.lines[line].first
+		if wt != nil && min(wt.arrival.position, in.entered.upTo(line))-in.knownLeft.upTo(line) < in.waitAt {
+			return wt
+		}
+	}
+	return nil
+}
+
+// letInIf is shareRoom for the waiting callers that want picks, whether or not there is room.
+func (s *Scheduler) letInIf(want func(*waiter) bool) {
+	pick := func() *waiter {
+		for line := range ranks {
+			for wt := s.injector.in.lines[line].first; wt != nil; wt = wt.next {
+				if want(wt) {
+					return wt
+				}
+			}
+		}
+		return nil
+	}
+	for s.letIn(pick) {
+		continue
+	}
+}
+
+// takeFrom claims the oldest work of a lane of rank r, and passes on the room that it took. Any
+// goroutine. taker is the slot that wants the work, or nil.
+func (s *Scheduler) takeFrom(l *lane, r rank, taker *slot) (wk work) {
+	q := &s.injector
+	if !q.out.mu.TryLock() {
+		taker.keepAway()
+		q.out.mu.Lock()
+	}
+	if taker == nil {
+		wk = q.pop(l, r)
+	} else if !taker.surplus() { // under the lock, so that it takes nothing submitted after Resize
+		wk = q.pop(l, r)
+		taker.batch = l.FinishedBatch()
+		taker.trail.Alone()
+	}
+	wanted := q.out.wanted
+	q.out.mu.Unlock()
+	if wanted {
+		s.shareRoom()
+	}
+	return wk
+}
+
+// claim claims a job wherever it lies, and passes on any room that it took.
+func (s *Scheduler) claim(t ticket, phases jobState) work {
+	wk := t.claim(phases)
+	if wk.state&roomed == 0 {
+		return wk
+	}
+	out := &s.injector.out
+	out.mu.Lock()
+	out.left[wk.state.rank()]++
+	wanted := out.wanted
+	out.mu.Unlock()
+	if wanted {
+		s.shareRoom()
+	}
+	return wk
 }

@@ -1,157 +1,186 @@
 package skua
 
+// How a scope's unstarted jobs are found.
+//
+// A waiter must find them to run them, and a cancellation to drop them. Searching the queues would
+// take too long, so each job is also recorded in one of two places:
+//
+//   - A goroutine that is working in the scope keeps what it puts on its own deque in a private list,
+//     with no lock. It owes those jobs: it runs them next, or else moves them to the roster.
+//   - Every other job goes on the scope's roster.
+//
+// The records are tickets, so they simply go stale when a thief is quicker.
+
 import (
 	"slices"
 
 	"github.com/skua/skua/internal/syncx"
 )
 
-// A roster has tickets for a scope's unstarted jobs, other than those that a Worker owes,
-// so that a waiter can run them and a cancellation can drop them without a search.
+// A roster has tickets for a scope's unstarted jobs, other than those that are owed.
 type roster struct {
 	stacked []ticket        // on deques; taken newest first
 	queued  [ranks][]ticket // in the injector; taken oldest first
 	beyond  []ticket        // held or pinned: not for a waiter to run
 }
 
+// publish makes a job that is ready, and takes no room, visible to slots and to its scope. It goes on
+// by's deque if onDeque is set, and otherwise in the injector.
+func (sc *scope) publish(t ticket, by *Worker, onDeque bool, pin int32) {
+	if onDeque {
+		by.slot.push(t)
+	} else {
+		sc.s.enqueue(t, pin)
+	}
+	switch {
+	case sc.isRoot(): // nobody runs or drops just its jobs
+	case onDeque && by.scope == sc:
+		by.owe(t)
+	default:
+		sc.list(t, onDeque)
+	}
+}
+
+// owe records a job that w has put on its deque for its own scope.
+func (w *Worker) owe(t ticket) {
+	n := len(w.owed)
+	if n == cap(w.owed) {
+		// Those of the tasks beneath must keep their places.
+		own := slices.DeleteFunc(w.owed[w.owedFrom:], ticket.stale)
+		n = w.owedFrom + len(own)
+		w.owed = slices.Grow(w.owed[:n], max(len(own), 4))
+	}
+	w.owed = w.owed[:n+1]
+	if w.owed[n].state = t.state; w.owed[n].job != t.job { // see job.set
+		w.owed[n].job = t.job
+	}
+}
+
 // list puts a job on the roster. The job may have run by now.
 func (sc *scope) list(t ticket, onDeque bool) {
-	if sc.promise != nil { // it knows its own job
-		if t.state&roomed != 0 {
-			sc.promise.observe() // so that the end of its context frees the room
+	// If nobody is waiting and the job takes no room, a cancellation can leave it to whoever picks it.
+	urgent := t.state&(roomed|held) != 0 || sc.awaited.Load()
+	if own := t.job == sc.only.job && t.state^sc.only.state < oneUse; !own || urgent {
+		sc.mu.Lock()
+		if !sc.closed && !own {
+			sc.rareLocked().add(t, onDeque)
+			syncx.Raise(&sc.listed)
 		}
-		return
-	}
-	if sc.isRoot() {
-		return
-	}
-	sc.mu.Lock()
-	if sc.closed {
+		if urgent || sc.awaited.Load() {
+			sc.watchLocked(t.state&held != 0)
+		}
 		sc.mu.Unlock()
-		return
 	}
-	list := &sc.rareLocked().queued[t.state.rank()]
+	if sc.cancelled() { // its sweep may have come too early for this job
+		sc.sweep()
+	}
+}
+
+func (ro *roster) add(t ticket, onDeque bool) {
+	list := &ro.queued[t.state.rank()]
 	if onDeque {
-		list = &sc.rare.stacked
+		list = &ro.stacked
 	} else if t.state&(held|pinned) != 0 {
-		list = &sc.rare.beyond
+		list = &ro.beyond
 	}
 	*list = appendLive(*list, t, ticket.stale)
-	sc.markListed()
-	sc.listedAndUnlock(t.state)
 }
 
-func (sc *scope) markListed() {
-	if !sc.listed.Load() {
-		sc.listed.Store(true)
-	}
-}
-
-func (sc *scope) listedAndUnlock(st jobState) {
-	switch {
-	case sc.stopped.Load():
-		sc.sweepAndUnlock()
-	case sc.needsWatch(st):
-		sc.watchAndUnlock()
-	default:
-		sc.mu.Unlock()
-	}
-}
-
-// adopt moves the jobs that w owes to the roster. If w would leave the scope with that, it
-// is refused while a guarded waiter depends on it.
-func (sc *scope) adopt(w *Worker, leaving bool) bool {
-	if len(w.owed) == 0 {
-		return !leaving || sc.claims.Load() < guarded
-	}
-	sc.mu.Lock()
-	sc.markListed() // before claims is read: a waiter writes that, and then reads this
-	if leaving && sc.claims.Load() >= guarded {
-		sc.mu.Unlock()
-		return false
-	}
-	stacked := &sc.rareLocked().stacked
-	if leaving && len(w.owed) > len(*stacked) { // it may have taken them all over from here
-		w.owed, *stacked = *stacked, w.owed
-	}
-	for _, t := range w.owed {
-		*stacked = appendLive(*stacked, t, ticket.stale)
-	}
-	clear(w.owed)
-	w.owed = w.owed[:0]
-	sc.listedAndUnlock(ready)
-	return true
-}
-
-// claimListed claims the roster's most urgent job for w's slot. A runner in sc's stint
-// takes over all the stacked tickets, so that it need not come back for each.
-func (sc *scope) claimListed(w *Worker, inStint bool) work {
-	for sc.listed.Load() {
-		t, ok := sc.nextListed(w, inStint)
-		if !ok {
-			break
-		}
-		if wk := w.slot.reclaim(t); wk.found() {
-			return wk
-		}
-		if inStint {
-			if wk := w.claimOwed(); wk.found() {
-				return wk
-			}
-		}
-	}
-	return work{}
-}
-
-func (sc *scope) nextListed(w *Worker, inStint bool) (t ticket, ok bool) {
-	sc.mu.Lock()
-	defer sc.mu.Unlock()
-	if w.slot.surplus() && sc.claims.Load() < guarded { // a job may be newer than the Resize
-		return t, false
-	}
-	ro := &sc.rareLocked().roster
+// next removes the ticket that a waiter should try next.
+func (ro *roster) next() (t ticket) {
 	for r := range ranks {
 		if last := len(ro.stacked) - 1; last >= 0 && ro.stacked[last].state.rank() == r {
-			t, ro.stacked[last] = ro.stacked[last], ticket{}
+			t, ro.stacked[last] = ro.stacked[last], t
 			ro.stacked = ro.stacked[:last]
-			if inStint {
-				w.owed, ro.stacked = ro.stacked, w.owed
-			}
-			return t, true
+			break
 		}
 		if queue := ro.queued[r]; len(queue) > 0 {
-			t, queue[0] = queue[0], ticket{}
+			t, queue[0] = queue[0], t
 			ro.queued[r] = queue[1:]
-			return t, true
+			break
 		}
 	}
-	sc.listed.Store(false)
-	return t, false
+	return t
 }
 
-// sweepAndUnlock drops the unstarted jobs of a cancelled scope. Under a guarded waiter it
-// leaves them to the runner that has the waiter's slot, who then hands that back.
-func (sc *scope) sweepAndUnlock() {
-	sc.sweeps.Add(1) // before claims is read: a waiter writes that, and then reads this
-	defer sc.sweeps.Add(-1)
+// adopt moves the jobs that w owes to the roster.
+func (sc *scope) adopt(w *Worker) {
+	owed := w.owed[w.owedFrom:]
+	w.owed = w.owed[:w.owedFrom]
+	if owed = slices.DeleteFunc(owed, ticket.stale); len(owed) == 0 {
+		return
+	}
+	sc.mu.Lock()
+	for _, t := range owed {
+		sc.rareLocked().add(t, true)
+	}
+	syncx.Raise(&sc.listed)
+	if sc.awaited.Load() {
+		sc.watchLocked(false)
+	}
+	sc.mu.Unlock()
+	if sc.cancelled() {
+		sc.sweep()
+	}
+}
+
+// onlyIsReady reports whether sc is a future's, and has a job that any slot may run.
+func (sc *scope) onlyIsReady() bool {
+	return sc.only.job != nil && sc.only.current()&(ready|pinned) == ready
+}
+
+// hasUnstarted reports whether claimUnstarted may find a job.
+func (sc *scope) hasUnstarted() bool { return sc.onlyIsReady() || sc.listed.Load() }
+
+// claimUnstarted claims the most urgent of the jobs that nobody owes, for w to run or to lend its slot to.
+func (sc *scope) claimUnstarted(w *Worker) (wk work) {
+	if sc.onlyIsReady() {
+		wk = w.claim(sc.only)
+	}
+	for !wk.found() && sc.listed.Load() {
+		sc.mu.Lock()
+		t := sc.rare.next()
+		if t.job == nil {
+			sc.listed.Store(false)
+		}
+		sc.mu.Unlock()
+		if t.job != nil {
+			wk = w.claim(t)
+		}
+	}
+	return wk
+}
+
+// lend returns the job that the slot of a caller who is about to suspend should run. If other jobs
+// stay unstarted, the caller must not wait for them once they are cancelled.
+func (sc *scope) lend(caller *Worker) (first work) {
+	if sl := caller.slotIn(sc.s); sl != nil && (!sl.surplus() || sc.insists(caller)) {
+		first = sc.claimUnstarted(caller)
+	}
+	sc.observe()
+	return first
+}
+
+func (sc *scope) insists(w *Worker) bool {
+	sc.mu.Lock()
+	defer sc.mu.Unlock()
+	return sc.insister == &w.waiter
+}
+
+// sweep drops the unstarted jobs of a scope that has been cancelled. Whoever owes one drops that.
+func (sc *scope) sweep() {
 	var doomed []ticket
-	if ro := &sc.rare.roster; sc.claims.Load() < guarded {
+	sc.mu.Lock()
+	if sc.rare != nil {
+		ro := &sc.rare.roster
 		doomed = slices.Concat(ro.stacked, ro.queued[highRank], ro.queued[normalRank], ro.queued[lowRank], ro.beyond)
 		*ro = roster{}
-		if sc.promise != nil {
-			doomed = append(doomed, sc.promise.job.ticket())
-		}
 	}
 	sc.mu.Unlock()
 	for _, t := range doomed {
-		sc.s.dropCancelled(sc.s.claimAnywhere(t, unclaimed))
+		sc.s.drop(sc.s.claim(t, unclaimed))
 	}
-}
-
-// awaitSweeps returns once no cancellation is between claiming sc's jobs and giving back
-// their units. It would have no slot to give the waiter if those were the last.
-func (sc *scope) awaitSweeps() {
-	for sc.sweeps.Load() > 0 || sc.s.root.sweeps.Load() > 0 {
-		syncx.Gosched()
+	if sc.only.job != nil {
+		sc.s.drop(sc.s.claim(sc.only, unclaimed))
 	}
 }

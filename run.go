@@ -4,144 +4,197 @@ import (
 	"context"
 
 	"github.com/skua/skua/internal/goid"
+	"github.com/skua/skua/internal/pace"
 )
 
-// Run runs fn as a task on the calling goroutine, once that has a slot, and returns when fn and
-// all that it spawned have ended. It returns the first error among them, a [*PanicError] for a
-// panic, or ctx's error if that cut work short. That first error cancels the rest. A task may
-// call Run; an outside caller waits for room and a slot, for as long as ctx allows.
+// Run runs fn as a task on the calling goroutine, once that has a slot, and returns when fn and all that
+// it spawned have ended. It returns the first error among them, a [*PanicError] for a panic, or ctx's
+// error if that cut work short. That first error cancels the rest. A task may call Run; an outside
+// caller waits for room and a slot, for as long as ctx allows.
 func (s *Scheduler) Run(ctx context.Context, fn func(*Worker) error, opts ...Option) error {
-	return s.run(ctx, "skua.Run", directed, fn, opts)
-}
-
-// run is Run, and a loop. A task that calls it waits on the terms of claim.
-func (s *Scheduler) run(ctx context.Context, name string, claim int64, fn fallible, opts []Option) (err error) {
 	if err := s.check(ctx); err != nil {
 		return err
 	}
 	if fn == nil {
 		return errNilFunction
 	}
-	id := goid.Current()
-	caller := registry.Get(id)
 	var r request
-	if err := r.parse(s, caller, opts); err != nil {
+	if err := r.parse(ctx, s, opts); err != nil {
 		return err
 	}
-	if err := s.admit(&r); err != nil {
+	return s.run(ctx, new(scope), &r, runCall, fn)
+}
+
+// Call is [Scheduler.Run] for a function with a result. With an error, the result is the zero value.
+func Call[R any](ctx context.Context, s *Scheduler, fn func(*Worker) (R, error), opts ...Option) (R, error) {
+	var result, none R
+	if fn == nil {
+		return none, errNilFunction
+	}
+	err := s.Run(ctx, func(w *Worker) (err error) {
+		result, err = fn(w)
+		return err
+	}, opts...)
+	if err != nil {
+		return none, err
+	}
+	return result, nil
+}
+
+// A callKind is one of the calls whose first task runs on the caller's goroutine.
+type callKind struct {
+	name   string // in traces
+	insist bool   // its caller does: see scope.go
+}
+
+var (
+	runCall  = &callKind{"skua.Run", false}
+	sortCall = &callKind{"skua.Run", true}
+	loopCall = &callKind{"skua.Loop", true}
+)
+
+// run runs fn as the first task of sc, which is new, and waits for the rest.
+func (s *Scheduler) run(ctx context.Context, sc *scope, r *request, kind *callKind, fn func(*Worker) error) (err error) {
+	if err := s.admit(r); err != nil {
 		return s.reject(err)
 	}
-	defer s.leave(caller)
-	ctx, traced := traceTask(ctx, name)
+	w := r.caller
+	defer s.dismiss(w)
+	traceCtx, traced := traceTask(ctx, kind.name)
 	defer traced.end()
-	sc := s.nestedScope(ctx, caller)
-	if sc.cancelled() { // here, so that a task does not give up its slot for nothing
+	sc.nest(s, traceCtx, r)
+	defer sc.close()
+	sc.acceptSponsor(w, nil)
+	switch {
+	case sc.cancelled(): // here, so that a task does not give up its slot for nothing
 		s.counters.submitted.Add(1)
-		s.counters.canceled.Add(1)
-		sc.fail(nil)
-		return sc.err
+		return sc.dropRun()
+	case w.isTaskOf(s) && !w.blocked && len(r.deps) == 0 && (!r.pinned || w.slot != nil && w.slot.id == r.pin):
+		w.counters().submitted.Add(1)
+		return w.runInline(sc, r, kind, fn)
 	}
-
-	sl := caller.slotIn(s)
-	if sl != nil && len(r.deps) == 0 && (!r.pinned || r.pin == sl.id) {
-		sl.counters.submitted.Add(1)
-		return caller.runInline(sc, &r, claim, fn)
-	}
-	caller.withoutSlot(func() { err = s.runAsGuest(id, sc, &r, fn) })
+	w.withoutSlot(work{}, func() { err = s.runAsGuest(ctx, sc, r, kind, fn) })
 	return err
 }
 
-// nestedScope returns a scope that the calling goroutine holds a unit of, and will finish.
-func (s *Scheduler) nestedScope(ctx context.Context, caller *Worker) *scope {
-	sc := &scope{s: s, parent: ctx}
-	sc.pending.Store(1)
-	if task := caller.within(s); task != nil {
-		sc.host = task.scope.top()
-	}
-	return sc
+// dropRun accounts for a Run that was cancelled before it could start.
+func (sc *scope) dropRun() error {
+	sc.s.counters.canceled.Add(1)
+	sc.fail(nil)
+	return sc.outcome()
 }
 
-// runAsGuest makes goroutine id, which has no slot, a Worker for the length of one Run.
-func (s *Scheduler) runAsGuest(id goid.ID, sc *scope, r *request, fn fallible) error {
-	w := s.guests.Get().(*Worker)
-	defer s.guests.Put(w)
-	if err := w.acquireFirstSlot(sc, r); err != nil {
-		sc.close()
+// runAsGuest makes the calling goroutine, which has no slot, a Worker for the length of one call.
+func (s *Scheduler) runAsGuest(ctx context.Context, sc *scope, r *request, kind *callKind, fn func(*Worker) error) (err error) {
+	defer sc.letGoOfCaller()
+	w := s.spareWorkers.Get().(*Worker)
+	defer s.spareWorkers.Put(w)
+	if err := w.takeFirstSlot(sc, r); err != nil {
 		return err
 	}
-	w.register(id, r.caller)
-	s.labelGuest(sc.parent)
+	w.register(goid.Current(), r.caller)
+	s.labelGuest(sc)
 	defer func() {
-		if sl := w.slot; sl != nil {
-			w.slot = nil
-			sl.pass(work{})
+		if w.slot != nil {
+			w.letGo().pass(work{})
 		}
-		w.leaving = false
+		w.flush()
 		w.tidy()
 		w.unregister()
-		s.unlabelGuest(sc.parent, r.caller)
+		s.unlabelGuest(ctx, r.caller)
 	}()
-	return w.runInline(sc, r, directed, fn)
+	if sc.cancelled() {
+		return sc.dropRun()
+	}
+	w.hosting(func() { err = w.runInline(sc, r, kind, fn) })
+	return err
 }
 
-// acquireFirstSlot takes an idle slot if no queued task is ahead, and otherwise queues.
-func (w *Worker) acquireFirstSlot(sc *scope, r *request) error {
+// letGoOfCaller gives back the unit of a Run that never started, for any sponsor that waits for it.
+func (sc *scope) letGoOfCaller() {
+	if !sc.idle() {
+		sc.release(1, nil, false)
+	}
+}
+
+// takeFirstSlot takes an idle slot if no queued task is ahead, and otherwise queues.
+func (w *Worker) takeFirstSlot(sc *scope, r *request) error {
 	s := w.s
-	if len(r.deps) == 0 && !s.injector.fresh.above(r.rank+1) {
-		var want *slot
+	if len(r.deps) == 0 && !s.injector.fresh.hasUpTo(r.rank) && (r.inside || s.mayWakeForWork()) {
+		var sl *slot
 		if r.pinned {
-			want = s.allSlots()[r.pin]
+			sl = s.allSlots()[r.pin]
 		}
 		s.mu.Lock()
-		w.slot = s.takeIdle(want)
+		sl = s.takeIdle(sl)
 		s.mu.Unlock()
+		if w.hold(sl); sl != nil {
+			sl.counters.submitted.Add(1)
+			return nil
+		}
 	}
-	if w.slot != nil {
-		w.slot.counters.submitted.Add(1)
-		return nil
-	}
-	if err := s.start(&job{scope: sc, body: &w.waiter, kind: runJob}, r, 0); err != nil {
+	sc.beginNeed(r.caller)
+	defer sc.endNeed(r.caller)
+	if err := sc.start(&w.waiter, r, handOver); err != nil {
 		return s.reject(err)
 	}
-	region := traceWait(sc.parent)
-	if w.slot = w.waiter.park(); region != nil {
+	region := traceWait(sc.life.Values())
+	if w.waiter.parker.Park(); region != nil {
 		region.End()
 	}
-	if w.slot == nil {
+	if w.hold(w.waiter.granted); w.slot == nil { // it was dropped, or else the watchdog has let it go on
 		return sc.outcome()
 	}
 	return nil
 }
 
-// runInline runs fn as sc's first task, on top of whatever w is running, and waits for the rest.
-func (w *Worker) runInline(sc *scope, r *request, claim int64, fn fallible) (err error) {
-	below, robbed := w.taskState, w.robbed.Load()
-	w.taskState = taskState{scope: sc, rank: r.rank, owed: w.owed[len(w.owed):], seatLevel: w.seatLevel + 1}
-	w.forgetGrain()
-	w.slot.counters.started.Add(1)
-	defer func() {
-		w.slot.counters.countEnd(w.failed)
-		if w.robbed.Load() != robbed {
-			w.s.judgeRobbedRun()
+// runInline runs fn on top of whatever w is running, then the jobs that it leaves, and waits for those
+// that others have taken.
+func (w *Worker) runInline(sc *scope, r *request, kind *callKind, fn func(*Worker) error) error {
+	below := w.enter(sc)
+	func() {
+		defer w.endInline(sc, r.rank, kind, &below, w.robbed.Load())
+		w.rank = r.rank
+		st := callers | r.rank.state()
+		if kind == loopCall { // its outcome is that of all its parts, so it is counted at the end
+			w.counters().started.Add(1)
+			st |= vital
 		}
-		sc.adopt(w, false)
-		w.leaving = below.scope.isRoot() && !w.busy
-		sc.finish(w, claim)
-		w.taskState = below
-		err = sc.err
-	}()
-	if r.timeout > 0 {
-		sc.startTimeout(r.timeout)
-	}
-	returned := false
-	defer func() {
-		if !returned {
-			w.failInline(recover())
+		if below.served++; !kind.insist && w.slot != nil && (w.busy || !below.scope.isRoot()) {
+			w.giveTurn(pace.InsideTask, below.served)
 		}
+		if r.timeout > 0 {
+			sc.startTimeout(r.timeout)
+		}
+		w.call(st, nil, fn)
+		w.runOwn(kind.insist, r.rank, &below.served)
 	}()
-	if err := fn(w); err != nil {
-		w.fail(err)
+	sc.mu.Lock()
+	err, rare := sc.err, sc.rare
+	sc.mu.Unlock()
+	if rare != nil && rare.exit != nil {
+		w.relay(rare.exit)
 	}
-	returned = true
-	return nil
+	return err
+}
+
+// endInline waits for the rest of sc, even if a Goexit is ending the goroutine.
+func (w *Worker) endInline(sc *scope, r rank, kind *callKind, below *visit, robbed uint32) {
+	w.leave(false)
+	if w.scope, w.rank = sc, r; !sc.idle() {
+		if kind.insist && w.slot != nil {
+			w.slot.linger(func() bool { return sc.idle() || sc.listed.Load() })
+		}
+		sc.await(w, terms{inline: true, insist: kind.insist, last: !w.busy && below.scope.isRoot()}, sc.idle, nil)
+	}
+	if w.robbed.Load() != robbed {
+		w.s.judgeRobbedCall()
+	}
+	if kind == loopCall {
+		if sc.unfinished.Load() { // so it has been cancelled
+			sc.fail(nil)
+		}
+		w.counters().countEnd(sc.outcome() != nil)
+	}
+	w.exit(sc, below)
 }

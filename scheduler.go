@@ -1,96 +1,60 @@
 package skua
 
-// Glossary.
+// docs/architecture.md has the glossary, the layers and the order of the locks.
 //
-//	task      a function that the user has given the scheduler to run once
-//	half      one of the two calls of a Join; the second may be stolen
-//	job       the record of a task, a half or a waiter that needs a slot
-//	ticket    one use of a job's record; it is stale once the job has been claimed
-//	claim     to take a job, by one CAS; also a waiter's call on a scope's runners (stint.go)
-//	rank      a Priority as an index, most urgent first
-//	grain     how long a task works between forks
-//	slot      the right to run one task; it has a deque and is busy, searching or idle
-//	holder    the one goroutine that has a slot, and so owns its deque
-//	runner    a goroutine of the scheduler's
-//	guest     the goroutine of an outside caller of Run, while it has a slot
-//	Worker    the state of a runner or a guest
-//	doze      a short time in which shallow deques wake nobody
-//	lane      a FIFO queue of one rank; in par, one of the strands of a loop with a Limit
-//	batch     the entries of a lane that one read of its tail reveals
-//	injector  the lanes of the work that is on no deque
-//	room      a place in the injector, counted against QueueLimit
-//	scope     the owner of some tasks: a Run, loop, Stream, group or future, or the root
-//	roster    a scope's tickets for its unstarted jobs, less those that a Worker owes
-//	barrier   the count of all that is pending, behind Wait and Shutdown
-//	unit      one count of pending work, in a scope or in the barrier
-//	credit    units of ended work that have not been given back yet
-//	waiter    a goroutine that is parked in the library; a task that is, is suspended
-//	heir      the waiter that gets the slot of whoever ends its wait
-//	stint     a runner's unbroken run of one scope's tasks
-//	permit    one count of a group's limit
+// How a scheduler ends.
 //
-// Shutdown.
-//
-//  1. Set closed. Outside callers are refused from now on, those waiting for room included.
-//  2. Abort only: cancel every context and drop what is queued. Abort sets aborted before
-//     step 1, so that tasks are refused too and nothing more starts.
-//  3. Whoever brings the barrier to zero sets stopped, stops the timers and wakes the sleepers.
-//  4. The last runner to exit wakes the callers of Shutdown and Abort.
+//  1. Abort only: end every context, so that tasks are refused too and nothing more starts.
+//  2. Set closed. Outside callers are refused from now on, those waiting for room included.
+//  3. Abort only: drop what is queued.
+//  4. Whoever brings the barrier to zero seals it, stops the timers and wakes the sleepers.
+//  5. The last runner to exit wakes the callers of Shutdown and Abort.
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"time"
 
+	"github.com/skua/skua/internal/clock"
+	"github.com/skua/skua/internal/errpair"
+	"github.com/skua/skua/internal/lifetime"
 	"github.com/skua/skua/internal/syncx"
 )
 
-// A Scheduler runs tasks on a bounded number of slots. Make one with [New]. Its methods may
-// be called from any goroutine, its own tasks included.
+// A Scheduler runs tasks on a bounded number of slots. Make one with [New]. Its methods may be called
+// from any goroutine, its own tasks included.
 type Scheduler struct {
-	// Read on every dispatch, and seldom written.
-	workers     syncx.Int32
-	slots       syncx.Pointer[[]*slot] // every slot there has been, by ID
-	closed      syncx.Bool
-	aborted     syncx.Bool
-	dropped     syncx.Bool  // Abort has cost some work
-	ranked      syncx.Bool  // some task has had a priority other than Normal
-	pinning     syncx.Bool  // some task has been pinned
-	dozing      syncx.Int64 // in a doze, the largest deque that wakes nobody; otherwise 0
-	urgentOffer syncx.Bool  // a deque may hold High work
-	maxSpinners int32       // half the cores
-	config      Config
-	epoch       time.Time
-	labels      context.Context // carries the runners' pprof labels
-	borrowed    *syncx.Pool     // of waiters
-	guests      *syncx.Pool     // of Workers
-	root        scope
+	// Read for each job, and seldom written.
+	workers      syncx.Int32
+	slots        syncx.Pointer[[]*slot] // every slot there has been, by ID
+	domain       lifetime.Domain
+	clock        clock.Clock
+	config       Config
+	processWide  bool
+	borrowed     *syncx.Pool // of waiters
+	spareWorkers *syncx.Pool
+	spareLoops   *syncx.Pool
+	root         scope
+	_            syncx.CacheLine
 
-	barrier
+	// Each part is declared, and explained, in the file that uses it.
 	injector injector
-	_        cacheLine
+	_        syncx.CacheLine
+	blockers blockers
+	alarm    alarm
+	barrier
+	_ syncx.CacheLine
+	idlers
+	restraint
+	watchdog
 
-	// Read on every publication, and written when a slot changes state.
-	searching syncx.Int32
-	idleCount syncx.Int32
-	_         cacheLine
-
-	mu        syncx.Mutex
-	idle      []*slot
-	held      int // slots that are busy or searching
-	stopped   bool
-	finished  waitList // callers of Shutdown and Abort
-	dozeTimer *syncx.Timer
-	futileAt  time.Duration // when the last futile attempt ended
+	mu syncx.Mutex // guards runners, and parts of barrier and idlers
 	runners
-	_ cacheLine
+	_ syncx.CacheLine
 
-	futile   syncx.Int64 // attempts to steal, in a row, that did not pay
-	blocked  syncx.Int64 // tasks that gave up their slots in Block
+	setAside syncx.Int64 // tasks that have stepped aside for work of their own priority
 	counters counters    // for callers without a slot
-	_        cacheLine
-	books    [abortBooks]abortBook
-	offers   [maxWorkers / 64]syncx.Uint64 // a mark for each slot whose deque may hold jobs
 }
 
 // New starts a scheduler. A bad Config is an error that wraps [ErrInvalid].
@@ -99,24 +63,36 @@ func New(config Config) (*Scheduler, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Scheduler{config: config, epoch: time.Now(), labels: withName(context.Background(), config.Name)}
+	s := newScheduler(config)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.startSleepers(min(config.Workers, eagerRunners))
+	return s, nil
+}
+
+// newScheduler returns a scheduler that has no goroutine yet.
+func newScheduler(config Config) *Scheduler {
+	s := &Scheduler{config: config, clock: clock.New()}
 	s.borrowed = &syncx.Pool{New: func() any { return &waiter{parker: syncx.NewParker()} }}
-	s.guests = &syncx.Pool{New: func() any { return newWorker(s) }}
-	s.root.s, s.root.parent = s, context.Background()
-	s.root.deriveLocked(s.root.parent, nil)
-	s.injector.refuseAt, s.injector.waitAt = defaultRefuseAt, defaultWaitAt
+	s.spareWorkers = &syncx.Pool{New: func() any { return newWorker(s) }}
+	s.spareLoops = &syncx.Pool{New: func() any { return new(loop) }}
+	s.domain.Init(config.Name, ErrClosed)
+	s.root.open(s, context.Background(), lifetime.Nested, &request{rank: normalRank})
+	s.root.owner = (*rootOwner)(s)
+	in := &s.injector.in
+	in.refuseAt, in.waitAt = defaultRefuseAt, defaultWaitAt
 	if limit := int64(config.QueueLimit); limit > 0 {
-		s.injector.refuseAt, s.injector.waitAt = limit, limit
+		in.refuseAt, in.waitAt = limit, limit
+	}
+	s.blockers.cap.Store(config.maxBlocked())
+	if !syncx.Exploring { // there a scenario that wants a watchdog says what its dumps show
+		s.inspect = inspectDump
 	}
 	s.maxSpinners = int32(runtime.GOMAXPROCS(0) / 2)
 	s.cond.L = &s.mu
 	s.slots.Store(new([]*slot))
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.setWorkers(config.Workers)
-	s.startRunners(min(config.Workers, eagerRunners))
-	return s, nil
+	s.resize(config.Workers)
+	return s
 }
 
 func (s *Scheduler) valid() bool { return s != nil && s.root.s == s }
@@ -131,27 +107,30 @@ func (s *Scheduler) check(ctx context.Context) error {
 	return nil
 }
 
+// checkOwned is for the calls that only a scheduler's maker may make.
+func (s *Scheduler) checkOwned() error {
+	if !s.valid() {
+		return errNilScheduler
+	}
+	if s.processWide {
+		return errProcessWide
+	}
+	return nil
+}
+
 func (s *Scheduler) allSlots() []*slot { return *s.slots.Load() }
 
-func (s *Scheduler) now() time.Duration { return syncx.Since(s.epoch) }
+func (s *Scheduler) now() time.Duration { return s.clock.Now() }
 
-// Submit queues task and returns at once. If it returns nil, task will run exactly once
-// unless Abort or a failed dependency drops it, and the next [Scheduler.Wait] reports its
-// failure. Otherwise task never runs, and the error is [ErrQueueFull], [ErrClosed] or wraps
-// [ErrInvalid].
+// Submit queues task and returns at once. If it returns nil, task will run exactly once unless Abort or
+// a failed dependency drops it, and the next [Scheduler.Wait] reports its failure. Otherwise task never
+// runs, and the error is [ErrQueueFull], [ErrClosed] or wraps [ErrInvalid].
 func (s *Scheduler) Submit(task Task, opts ...Option) error {
 	if !s.valid() {
 		return errNilScheduler
 	}
-	if s.isPlain(task, opts) && s.tryInject(task, s.injector.refuseAt) {
-		return nil
-	}
-	return s.submit(task, &request{noWait: true, room: s.injector.refuseAt}, opts)
-}
-
-// isPlain reports whether task is Normal whoever submits it, and needs no job.
-func (s *Scheduler) isPlain(task Task, opts []Option) bool {
-	return task != nil && len(opts) == 0 && !s.ranked.Load()
+	r := request{noWait: true, room: s.injector.in.refuseAt}
+	return s.submit(task, &r, opts)
 }
 
 // SubmitWait is Submit, but waits for room. ctx bounds that wait only: the task does not see it.
@@ -159,46 +138,42 @@ func (s *Scheduler) SubmitWait(ctx context.Context, task Task, opts ...Option) e
 	if err := s.check(ctx); err != nil {
 		return err
 	}
-	if s.isPlain(task, opts) && s.tryInject(task, s.injector.waitAt) {
-		return nil
-	}
-	return s.submit(task, &request{waitCtx: ctx}, opts)
+	r := request{waitCtx: ctx}
+	return s.submit(task, &r, opts)
 }
 
 func (s *Scheduler) submit(task Task, r *request, opts []Option) error {
 	if task == nil {
 		return errNilFunction
 	}
-	if err := r.parse(s, current(), opts); err != nil {
+	err := r.parse(r.waitCtx, s, opts)
+	if err != nil {
 		return err
 	}
-	if err := s.admit(r); err != nil {
-		return s.reject(err)
-	}
-	var err error
 	if r.timeout == 0 && len(r.deps) == 0 {
-		err = s.inject(&arrival{entry{task: task}, r.state(), r.pin}, r)
-	} else {
-		err = s.start(&job{scope: &s.root, body: withTimeout(task, r.timeout)}, r, 0)
+		err = s.inject(work{task, ticket{state: r.state()}}, r)
+	} else if err = s.admit(r); err == nil {
+		if err = s.root.start(withTimeout(task, r.timeout), r, 0); err != nil {
+			s.dismiss(r.caller)
+		}
 	}
 	if err != nil {
-		defer s.leave(r.caller)
 		return s.reject(err)
 	}
 	return nil
 }
 
-// Shutdown refuses outside callers, waits for all accepted work and whatever that starts, and
-// ends every goroutine. It returns what [Scheduler.Wait] would. If ctx ends first, or a task
-// calls it and gets [ErrSelfWait], the shutdown goes on in the background. Shutdown, Close
-// and Abort may be repeated, mixed and raced.
+// Shutdown refuses outside callers, waits for all accepted work and whatever that starts, and ends
+// every goroutine. It returns what [Scheduler.Wait] would. If ctx ends first, or a task calls it and
+// gets [ErrSelfWait], the shutdown goes on in the background; the error then also matches any failure
+// that is yet to be reported. Shutdown, Close and Abort may be repeated, mixed and raced.
 func (s *Scheduler) Shutdown(ctx context.Context) error {
-	if err := s.check(ctx); err != nil {
+	if err := cmp.Or(s.checkOwned(), s.check(ctx)); err != nil {
 		return err
 	}
 	s.close()
 	if err := s.awaitFinish(ctx); err != nil {
-		return err
+		return errpair.Join(err, s.peekFailure())
 	}
 	return s.takeFailure()
 }
@@ -206,34 +181,38 @@ func (s *Scheduler) Shutdown(ctx context.Context) error {
 // Close is [Scheduler.Shutdown] with no deadline.
 func (s *Scheduler) Close() error { return s.Shutdown(context.Background()) }
 
-// Abort refuses every caller, drops the work that has not started, cancels every context with
-// cause [ErrClosed], waits for running tasks, and ends every goroutine. It returns nil then. If
-// ctx ends first, or a task calls it and gets [ErrSelfWait], the rest goes on in the background.
+// Abort refuses every caller, drops the work that has not started, cancels every context with cause
+// [ErrClosed], waits for running tasks, and ends every goroutine. It returns nil then, and leaves any
+// failure for Close to report. If ctx ends first, or a task calls it and gets [ErrSelfWait], the rest
+// goes on in the background.
 func (s *Scheduler) Abort(ctx context.Context) error {
-	if err := s.check(ctx); err != nil {
+	if err := cmp.Or(s.checkOwned(), s.check(ctx)); err != nil {
 		return err
 	}
-	s.aborted.Store(true)
+	s.domain.Abort()
+	s.ringAlarm()
 	s.close()
-	s.root.live.Load().cancel(ErrClosed)
-	for i := range s.books {
-		s.books[i].cancelAll()
-	}
 	s.dropQueued()
 	return s.awaitFinish(ctx)
 }
 
-// dropQueued does not leave the dropping to the slots, which may all be held for long.
+// close is step 2. It holds the lock under which Submit reads closed and then takes its unit.
+func (s *Scheduler) close() {
+	s.injector.in.mu.Lock()
+	s.closed.Store(true)
+	s.injector.in.mu.Unlock()
+	s.letInIf(func(wt *waiter) bool { return s.refusal(wt.arrival.inside) != nil })
+	if s.refund() {
+		s.noticeQuiet()
+	}
+}
+
+// dropQueued is step 3. It is not left to the slots, which may all be busy for long.
 func (s *Scheduler) dropQueued() {
-	s.root.sweeps.Add(1)
-	defer s.root.sweeps.Add(-1)
 	dropAll := func(from *lanes) {
 		for r := range ranks {
-			for from.holds(r) {
-				s.injector.out.mu.Lock()
-				wk := s.injector.pop(&from[r], r)
-				s.unlockLanes()
-				s.dropCancelled(wk)
+			for from.has(r) {
+				s.drop(s.takeFrom(&from[r], r, nil))
 			}
 		}
 	}
@@ -245,34 +224,24 @@ func (s *Scheduler) dropQueued() {
 }
 
 func (s *Scheduler) awaitFinish(ctx context.Context) error {
-	if s.refund() {
-		s.noticeQuiet()
-	}
-	return s.awaitFromOutside(ctx, &s.finished, s.isFinished)
+	return s.awaitFromOutside(ctx, &s.finished, func(*waiter) bool { return s.isFinished() })
 }
 
-// stop is step 3. It needs mu.
+// stop is step 4. It needs mu.
 func (s *Scheduler) stop() {
-	if s.stopped {
-		return
-	}
 	s.stopped = true
-	for _, timer := range []*syncx.Timer{s.idleTimer, s.dozeTimer} {
-		if timer != nil {
-			timer.Stop()
-		}
+	for _, timer := range []*clock.Timer{&s.idleTimer, &s.dozeTimer, &s.alarm.timer, &s.watchdog.timer} {
+		timer.Close()
 	}
 	s.cond.Broadcast()
 }
 
 func (s *Scheduler) isFinished() bool { return s.stopped && s.goroutines == 0 }
 
-// finishAndUnlock is step 4.
-func (s *Scheduler) finishAndUnlock() {
-	var woken detached
-	if s.isFinished() {
-		woken = s.finished.detachAll()
+// takeFinished returns the waiters to wake for step 5, if it has come to that. It needs mu.
+func (s *Scheduler) takeFinished() *waiter {
+	if !s.isFinished() {
+		return nil
 	}
-	s.mu.Unlock()
-	woken.wakeAll()
+	return s.finished.removeAll()
 }

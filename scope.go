@@ -1,40 +1,63 @@
 package skua
 
+// How a scope knows that its work has ended.
+//
+// A scope counts one unit for each of its jobs that has not ended. A unit is taken before its job is
+// published, so the count is never too low. It may be too high: a goroutine keeps the units of the
+// jobs that it has ended as credit, spends those on new jobs, and gives back the rest only when it
+// leaves the scope. Until then it is running something of the scope's anyway, so no waiter is held
+// up, and slots do not all write one word for each task.
+//
+// Why a lock may be held across some waits.
+//
+// A waiter may hold a mutex on which other tasks are queueing, each in a slot. If it needed one of
+// those slots back it would never get one. So while such a waiter is suspended, a slot stays with
+// its scope: whoever ends the scope's last job hands its own slot to the waiter, and so does whoever
+// leaves unstarted jobs behind. A waiter that has this right is said to insist. For all other waits
+// there is the watchdog.
+
 import (
 	"context"
 
+	"github.com/skua/skua/internal/lifetime"
 	"github.com/skua/skua/internal/syncx"
 )
 
-// A scope owns tasks: it counts them, keeps their first error, cancels them, and wakes those
-// who wait for them. Each Run, loop, Stream, group and future has one. Submitted tasks belong
-// to the scheduler's root scope, which leaves the counting and the errors to the barrier.
+// A scope owns tasks: it counts them, keeps their first error, cancels them, and wakes those who wait
+// for them. Each Run, loop, Stream, group and future has one. Submitted tasks belong to the
+// scheduler's root scope, whose count is the barrier.
 type scope struct {
-	// One cache line, which every dispatch reads and little writes.
+	// Read for each job, and seldom written.
+	life    lifetime.Node
+	timed   syncx.Pointer[lifetime.Node] // stands in for life once a timeout has begun
 	s       *Scheduler
-	parent  context.Context
-	group   *Group   // that it is part of, or nil
-	promise *promise // that it is part of, or nil
-	live    syncx.Pointer[liveContext]
-	claims  syncx.Int64 // what waiters that lent their slots ask of its runners
-	listed  syncx.Bool  // roster may not be empty
-	stopped syncx.Bool  // cancel has been called
+	limiter *limiter   // of a group; otherwise nil
+	awaited syncx.Bool // waiters may not be empty
+	listed  syncx.Bool // the roster may not be empty
 
-	// A unit for each task that has not ended, and for runners' credit. A Run or a Stream
-	// holds one itself. It is sealed once a future has settled or a group has served.
-	pending syncx.Int64
+	pending    syncx.Int64 // units; sealed once a future has settled or a group has served
+	needed     syncx.Int32 // suspended tasks that wait for its work
+	unfinished syncx.Bool  // it is a loop's, and has items left
+	shared     syncx.Bool  // a goroutine or a context may refer to it after it has closed
 
-	host          *scope              // of the task that is waiting in this Run, loop or Stream, if one is
-	interruptedOn syncx.Pointer[slot] // where a fair turn set the claims aside
-	sweeps        syncx.Int32         // cancellations that are dropping its jobs
-	plain         bool                // it is a future that a task made without options
-	hasDependents bool                // under mu, until it has settled
-	closed        bool                // under mu: its work has ended for good
+	// Set before it has any work.
+	owner owner   // or nil
+	host  *scope  // of the task that is waiting in this Run, loop or Stream; or nil
+	maker *Worker // whose task made it; or nil
+	only  ticket  // a future's job, which needs no roster
 
-	mu      syncx.Mutex
-	err     error // the outcome; final once pending is zero
-	waiters waitList
-	rare    *rareState
+	mu       syncx.Mutex
+	err      error // the outcome; final once pending is zero
+	waiters  waitList
+	insister *waiter // one of waiters, or no longer listed; or nil
+	rare     *rareState
+	closed   bool // its work has ended for good
+}
+
+// An owner is a call that must act when its scope runs out of work, before the waiters are woken.
+type owner interface {
+	// drained is called by whoever gave back the last unit. by is its Worker, or nil.
+	drained(by *Worker)
 }
 
 const sealed = -1 << 62
@@ -42,8 +65,9 @@ const sealed = -1 << 62
 // rareState is what most scopes never need. scope.mu guards it.
 type rareState struct {
 	roster
-	cancellation
-	abandoned ticket // of a guarded waiter that has given up, and queues for a slot
+	watches
+	exit     *crash // a Goexit on another goroutine, that the scope's caller must repeat
+	relieved bool   // a runner without a slot is serving it
 }
 
 func (sc *scope) rareLocked() *rareState {
@@ -51,6 +75,25 @@ func (sc *scope) rareLocked() *rareState {
 		sc.rare = new(rareState)
 	}
 	return sc.rare
+}
+
+// open readies a scope for a call under ctx. The call must close it.
+func (sc *scope) open(s *Scheduler, ctx context.Context, tie lifetime.Tie, r *request) {
+	sc.s, sc.maker = s, r.caller
+	sc.life.Init(&s.domain, ctx, tie, uint8(r.rank))
+}
+
+// nest opens the scope of a call that holds a unit of it, and that returns only once it has ended.
+func (sc *scope) nest(s *Scheduler, ctx context.Context, r *request) {
+	tie := lifetime.Borrows
+	if task := r.caller.within(s); task != nil {
+		sc.host = task.scope.top()
+		if task.sponsor == nil && ctx == context.Context(&task.scope.life) {
+			tie = lifetime.Nested
+		}
+	}
+	sc.open(s, ctx, tie, r)
+	sc.pending.Store(1)
 }
 
 func (sc *scope) isRoot() bool { return sc == &sc.s.root }
@@ -73,117 +116,163 @@ func (sc *scope) encloses(w *Worker) bool {
 	return false
 }
 
-// hold takes a new unit. One of sc's tasks calls it, so the count is not zero.
-func (sc *scope) hold(w *Worker) {
-	if sc.isRoot() {
-		sc.s.hold(w)
-	} else {
-		sc.pending.Add(1)
+// tryHold takes a unit, unless the scope has none.
+func (sc *scope) tryHold() bool {
+	for n := sc.pending.Load(); n > 0; n = sc.pending.Load() {
+		if sc.pending.CompareAndSwap(n, n+1) {
+			return true
+		}
 	}
+	return false
 }
 
-// spendCredit takes a unit of sc that an ended task has left with w, if there is one.
-func (w *Worker) spendCredit(sc *scope) bool {
-	if w.stint != sc || w.credit == 0 {
-		return false
-	}
-	w.credit--
-	return true
-}
-
-// release gives back units, and wakes the waiters if they were the last. by is the caller's
-// Worker or nil. If its slot is free, it must hand that to the heir, if there is one. It must
-// notify the dependents of a promise that has settled.
-func (sc *scope) release(units int64, by *Worker, slotIsFree bool) (heir *waiter, settled *promise) {
-	if sc.isRoot() {
-		sc.s.release(units)
-		return nil, nil
-	}
+// release gives back units, and wakes the waiters if those were the last. by is the caller's Worker or
+// nil. If donate is set, a waiter may get its slot.
+func (sc *scope) release(units int64, by *Worker, donate bool) {
 	if sc.pending.Add(-units) != 0 {
-		return nil, nil
+		return
 	}
-	sc.mu.Lock()
-	if slotIsFree {
-		heir = sc.takeHeir(by.slot)
+	if sc.owner != nil {
+		sc.owner.drained(by)
 	}
-	if sc.promise != nil {
-		sc.promise.settleLocked()
-	}
-	woken := sc.waiters.detachAll()
-	sc.mu.Unlock()
-	woken.wakeAll()
-	if sc.promise != nil || sc.group != nil {
-		sc.s.leave(by)
-	}
-	return heir, sc.promise
-}
-
-// takeHeir picks the waiter who gets sl. A future's maker comes first, since it may hold a
-// lock that the others want; for the same reason a guarded waiter gets even a surplus slot.
-func (sc *scope) takeHeir(sl *slot) (heir *waiter) {
-	if sl.surplus() && sc.claims.Load() < guarded {
-		return nil
-	}
-	for wt := sc.waiters.first; wt != nil; wt = wt.next {
-		if wt.wantsSlot && wt.worker.s == sc.s && (heir == nil || sc.promise != nil && wt.worker == sc.promise.maker) {
-			heir = wt
-		}
-	}
-	if sc.rare != nil && sc.rare.abandoned.job != nil && (heir == nil || heir.worker != sc.promise.maker) {
-		if wk := sc.rare.abandoned.claim(ready); wk.found() {
-			return wk.job.body.(*waiter)
-		}
-	}
-	if heir != nil {
-		sc.waiters.remove(heir)
-	}
-	return heir
-}
-
-// over reports whether a waiter may go on. A future is not over until it has settled.
-func (sc *scope) over() bool {
-	n := sc.pending.Load()
-	return n < 0 || n == 0 && sc.promise == nil
-}
-
-// await waits until a scope that is no future's is over. A task's slot goes to sc's work on the
-// terms of claim, which is directed or guarded.
-func (sc *scope) await(caller *Worker, claim int64) {
-	staked, first := sc.stake(caller, claim)
-	defer sc.withdraw(staked)
-	sc.s.await(caller, &sc.waiters, &sc.mu, sc.over, nil, first)
-}
-
-// finish gives back the unit that a Run or a Stream holds, and waits for the rest.
-func (sc *scope) finish(caller *Worker, claim int64) {
-	if sc.pending.Add(-1) != 0 {
-		sc.await(caller, claim)
-	}
-	sc.close()
-}
-
-// fail records an outcome and cancels the rest. A nil err stands for work that was dropped
-// because sc is cancelled.
-func (sc *scope) fail(err error) {
-	if err == nil {
-		sc.s.noteDropped()
-	}
-	if sc.isRoot() {
-		if err != nil {
-			sc.s.noteFailure(err)
-		}
+	if !sc.awaited.Load() { // a waiter sets that, and then reads pending
 		return
 	}
 	sc.mu.Lock()
-	if sc.err == nil && !sc.closed {
-		// A cancellation that came first is the first error, and err is probably its echo.
-		sc.err = matchingBoth(sc.cutErrorLocked(), err)
+	insister := sc.takeInsister()
+	others := sc.waiters.removeAll()
+	sc.mu.Unlock()
+	if !donate {
+		by = nil
 	}
-	sc.cancelAndUnlock(err)
+	insister.wakeAll(by)
+	if by != nil && by.slot != nil && by.slot.surplus() {
+		by = nil
+	}
+	others.wakeAll(by)
 }
 
+// takeInsister removes and returns the waiter that insists, if there is one. It needs mu.
+func (sc *scope) takeInsister() *waiter {
+	wt := sc.insister
+	if sc.insister = nil; wt == nil || !sc.waiters.remove(wt) {
+		return nil
+	}
+	return wt
+}
+
+// yieldToInsister hands by's slot to a waiter that insists, if by leaves unstarted jobs behind.
+func (sc *scope) yieldToInsister(by *Worker) {
+	if !sc.listed.Load() || !sc.awaited.Load() || by.slot == nil {
+		return
+	}
+	sc.mu.Lock()
+	wt := sc.takeInsister()
+	sc.mu.Unlock()
+	if wt != nil {
+		wt.grant(by.letGo())
+	}
+}
+
+// terms say how a caller waits for a scope.
+type terms struct {
+	inline bool            // a task runs unstarted jobs on its own stack
+	insist bool            // and gives other work no turn, and is handed a slot
+	last   bool            // the caller is a guest that needs no slot afterwards
+	ctx    context.Context // ends the wait early; may be nil
+}
+
+// await returns true once over does, which must be so soon after pending is zero. A task's slot goes to
+// sc's work, or else to what loan picks, if that is not nil.
+func (sc *scope) await(caller *Worker, t terms, over func() bool, loan func() work) bool {
+	task := caller.isTaskOf(sc.s) && !caller.blocked
+	for !over() {
+		if task && t.inline && sc.hasUnstarted() {
+			if caller.serve(sc, t); over() {
+				break
+			}
+		}
+		if !sc.suspendFor(caller, t, over, loan) {
+			return false
+		}
+	}
+	return true
+}
+
+func (sc *scope) suspendFor(caller *Worker, t terms, over func() bool, loan func() work) bool {
+	insist := t.insist && caller.slotIn(sc.s) != nil
+	var done <-chan struct{}
+	if t.ctx != nil {
+		done = t.ctx.Done()
+	}
+	sc.beginNeed(caller)
+	defer sc.endNeed(caller)
+	woken := sc.s.await(caller, &sc.waiters, &sc.mu, done, func(wt *waiter) bool {
+		if syncx.Raise(&sc.awaited); over() {
+			return true
+		}
+		if wt.needsSlot = wt.needsSlot && !t.last; insist {
+			sc.insister = wt
+		}
+		return false
+	}, func() work {
+		first := sc.lend(caller)
+		if !first.found() && loan != nil {
+			first = loan()
+		}
+		return first
+	})
+	if !woken && insist {
+		sc.mu.Lock()
+		sc.insister = nil
+		sc.mu.Unlock()
+	}
+	return woken
+}
+
+// beginNeed and endNeed tell the watchdog of a wait for sc's work. caller is its Worker, or nil.
+func (sc *scope) beginNeed(caller *Worker) {
+	if caller != nil {
+		sc.needed.Add(1)
+	}
+	sc.s.waitingCallers.Add(1)
+	sc.s.alertWatchdog()
+}
+
+func (sc *scope) endNeed(caller *Worker) {
+	if caller != nil {
+		sc.needed.Add(-1)
+	}
+	sc.s.waitingCallers.Add(-1)
+}
+
+// idle reports whether the scope has no work.
+func (sc *scope) idle() bool { return sc.pending.Load() <= 0 }
+
+// outcome returns the scope's error so far.
 func (sc *scope) outcome() error {
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
 	return sc.err
+}
+
+// close lets go of everything that sc holds, once its work has ended for good. It may be repeated.
+func (sc *scope) close() {
+	sc.mu.Lock()
+	defer sc.mu.Unlock()
+	sc.closeLocked()
+}
+
+func (sc *scope) closeLocked() {
+	if sc.closed {
+		return
+	}
+	if sc.closed = true; sc.rare != nil {
+		sc.rare.stopWatching()
+		sc.rare.roster = roster{}
+	}
+	if timed := sc.timed.Load(); timed != nil {
+		timed.Release()
+	}
+	sc.life.Release()
 }

@@ -1,35 +1,30 @@
 package skua
 
 import (
+	"slices"
+	"time"
+
+	"github.com/skua/skua/internal/pace"
 	"github.com/skua/skua/internal/syncx"
 )
 
-// A slot is the right to run one task, with the deque of the work that was made on it.
-// One goroutine holds it at a time, and is the deque's owner.
+// A slot is the right to run one task, with the deque of the work that was made on it. One goroutine
+// holds it at a time, and is the deque's owner.
 type slot struct {
-	_     cacheLine
+	_     syncx.CacheLine
 	deque deque[job]
 
 	// Holder only.
-	first       work  // what the slot was lent or woken for
-	searching   bool  // counted in Scheduler.searching
-	lured       bool  // it was woken for a deque's only job
-	expectsWork bool  // it is to be passed to a searcher even if no work is in sight
-	credit      int64 // units of the barrier that ended tasks have left here
-	records     records
-	spares      []*Worker // runners parked here for the next loan
-	urgent      rank      // the deque holds nothing more urgent
-	fair        fairness
-	backoff     uint // spins after it last met another consumer at the injector
-	trail       trail
-	reserve     reserve
-	random      uint32
-	_           cacheLine
+	first   work // what its last holder chose for it to run next
+	records records
+	dispatcher
+	searcher
+	_ syncx.CacheLine
 
-	counters      counters
-	interruptions syncx.Int32 // waits that a fair turn has set aside
-	pinned        syncx.Pointer[lanes]
-	place         int // its index in Scheduler.idle, or one of the below; under Scheduler.mu
+	counters counters
+	holder   syncx.Pointer[Worker] // nil while it is idle or changing hands
+	pinned   syncx.Pointer[lanes]  // nil until a task is pinned to it
+	place    int                   // its index in the idle list, or one of the below; under Scheduler.mu
 
 	s    *Scheduler
 	mark offerMark
@@ -37,133 +32,99 @@ type slot struct {
 }
 
 const (
-	placeHeld    = -1
+	placeTaken   = -1
 	placeRetired = -2
 )
 
+// dispatcher is what a slot remembers between one choice of work and the next.
+type dispatcher struct {
+	turns     pace.Turns
+	source    int // that the next fair turn tries first
+	trail     pace.Trail
+	batch     int64         // of a lane, that it has just finished, or 0
+	glancedAt time.Duration // when it last looked at the deques for a helper
+}
+
 func newSlot(s *Scheduler, id int) *slot {
-	return &slot{s: s, mark: offerMark{&s.offers[id/64], 1 << (id % 64)}, id: int32(id), place: placeRetired, urgent: lowRank, random: uint32(id)*2654435769 | 1}
+	return &slot{s: s, id: int32(id), place: placeRetired, mark: s.markOf(id), searcher: newSearcher(id)}
 }
 
 // surplus reports whether Resize wants the slot to retire. Any goroutine.
 func (sl *slot) surplus() bool { return sl.id >= sl.s.workers.Load() }
 
-// nextRandom is xorshift32. Holder only.
-func (sl *slot) nextRandom() uint32 {
-	sl.random ^= sl.random << 13
-	sl.random ^= sl.random >> 17
-	sl.random ^= sl.random << 5
-	return sl.random
+// pinnedLanes needs injector.in.mu.
+func (sl *slot) pinnedLanes() *lanes {
+	if sl.pinned.Load() == nil {
+		sl.pinned.Store(new(lanes))
+	}
+	return sl.pinned.Load()
 }
 
-// push publishes a ready job. Holder only.
+// push puts a ready job on the deque, and wakes a thief for it. Holder only.
 func (sl *slot) push(t ticket) {
 	size := sl.deque.pushIfRoom(t.job)
 	if size == 0 {
 		sl.compact()
 		size = sl.deque.push(t.job)
 	}
-	sl.urgent = min(sl.urgent, t.state.rank())
 	sl.announce(t.state.rank(), size)
 }
 
-// compact rebuilds a deque that is mostly stale, as it gets when a task keeps waiting for
-// its oldest future, so that the ring grows only for live jobs. Holder only.
+// compact rebuilds a full deque if most of it is stale or cancelled, as when a task keeps waiting for
+// its oldest future. So the ring grows only for work that is still wanted. Holder only.
 func (sl *slot) compact() {
 	var live, stale int
 	for j := range sl.deque.all() {
-		if j.ticket().stale() {
+		t := j.ticket()
+		if sl.s.dropIfCancelled(t); t.stale() {
 			stale++
 		} else {
 			live++
 		}
 	}
 	if stale > live {
-		sl.insert(nil, live)
+		sl.bury(nil, live)
 	}
 }
 
-// insert puts j, unless it is nil, under the newest depth live jobs, and sheds the stale
-// pointers that it passes. The caller must announce the deque. Holder only.
-func (sl *slot) insert(j *job, depth int) {
+// bury puts j, unless it is nil, under the newest depth live jobs, and sheds the stale pointers that
+// it passes. The caller must announce the deque. Holder only.
+func (sl *slot) bury(j *job, depth int) {
 	lifted := make([]*job, 0, depth+1)
-	for len(lifted) < depth && sl.newestRank() != ranks {
+	for len(lifted) < depth && sl.newest().job != nil {
 		if newest := sl.deque.pop(); newest != nil {
 			lifted = append(lifted, newest)
 		}
 	}
-	sl.newestRank()
-	if j != nil {
+	if sl.newest(); j != nil {
 		lifted = append(lifted, j)
 	}
-	for i := len(lifted) - 1; i >= 0; i-- {
-		sl.deque.push(lifted[i])
+	for _, j := range slices.Backward(lifted) {
+		sl.deque.push(j)
 	}
 }
 
-// newestRank pops stale pointers, and returns the rank of the newest job, or ranks if
-// there is none. Holder only.
-func (sl *slot) newestRank() rank {
+// newest pops stale pointers, and returns the deque's newest job, if it has one. Holder only.
+func (sl *slot) newest() ticket {
 	for {
 		j := sl.deque.newest()
 		if j == nil {
-			return ranks
+			return ticket{}
 		}
-		if st := j.load(); st&ready != 0 {
-			return st.rank()
+		if t := j.ticket(); t.state&ready != 0 {
+			return t
 		}
-		// Its record may be back in use by now, but then a newer pointer leads to it.
-		sl.deque.pop()
+		sl.deque.pop() // its record may be back in use by now, but then a newer pointer leads to it
 	}
 }
 
-// pop claims the newest job. Holder only.
-func (sl *slot) pop() work { return claimNext(sl.deque.pop) }
-
-// stealFrom claims the oldest job of victim, which may be sl. Holder only.
-func (sl *slot) stealFrom(victim *slot) work {
-	return claimNext(func() *job {
-		j := victim.deque.steal()
-		if j != nil && sl.surplus() { // j may be newer than the Resize
-			sl.forward(j)
-			return nil
-		}
-		return j
-	})
-}
-
-func claimNext(next func() *job) work {
-	for j := next(); j != nil; j = next() {
-		if wk := j.ticket().claim(ready); wk.found() {
-			return wk
-		}
-	}
-	return work{}
-}
-
-// reclaim claims a job that is probably this deque's newest. Holder only.
+// reclaim claims a ready job, and pops it if it is the deque's newest. Holder only.
 func (sl *slot) reclaim(t ticket) work {
-	if sl.takeNewest(t) {
-		return work{ticket: t}
-	}
-	wk := sl.s.claimAnywhere(t, ready)
+	wk := sl.s.claim(t, ready)
 	if wk.found() {
-		sl.newestRank()
+		sl.newest()
 	}
 	return wk
-}
-
-// takeNewest claims and pops a job, if it is ready and is the deque's newest, and then pops any
-// stale pointers. Holder only.
-func (sl *slot) takeNewest(t ticket) bool {
-	if sl.deque.newest() != t.job || !t.claimUnchanged() {
-		return false
-	}
-	sl.deque.pop()
-	if j := sl.deque.newest(); j != nil && j.load()&ready == 0 {
-		sl.newestRank()
-	}
-	return true
 }
 
 // evacuate moves the deque's jobs to the injector. Any goroutine.
@@ -178,38 +139,15 @@ func (sl *slot) evacuate() {
 // forward puts a job that was taken off a deque in the injector. Any goroutine.
 func (sl *slot) forward(j *job) {
 	if t := j.ticket(); t.state&ready != 0 {
-		sl.s.enqueue(t)
+		sl.s.enqueue(t, 0)
 	}
 }
 
-// tidy readies the slot for going idle. Its deque must be empty, unless it is surplus.
-// Holder only.
+// tidy readies the slot for going idle. Holder only.
 func (sl *slot) tidy() {
 	sl.evacuate()
 	sl.deque.sweep()
-	sl.records.release()
-	sl.trail.reset()
-	sl.urgent, sl.reserve = lowRank, reserve{}
-	for i, spare := range sl.spares {
-		sl.spares[i] = nil
-		spare.waiter.grant(nil)
-	}
-	sl.spares = sl.spares[:0]
-	sl.flush()
-}
-
-// claimAbove claims the newest job on the deque that is more urgent than r. Holder only.
-func (sl *slot) claimAbove(r rank) work {
-	if sl.urgent >= r {
-		return work{}
-	}
-	for j := range sl.deque.all() {
-		if t := j.ticket(); t.state.rank() < r {
-			if wk := sl.reclaim(t); wk.found() {
-				return wk
-			}
-		}
-	}
-	sl.urgent = r
-	return work{}
+	sl.records.forgetScopes()
+	sl.trail.Rest()
+	sl.batch = 0
 }

@@ -1,80 +1,157 @@
 package skua
 
-// start accepts a new job, whose scope holds a unit for it, and sends it on its way: to the
-// caller's deque, to the injector, or behind its dependencies. If it refuses the job, the
-// unit and any permit are still the caller's.
-func (s *Scheduler) start(j *job, r *request, flags jobState) error {
-	sc, sl := j.scope, r.local(s)
-	j.pin, flags = r.pin, flags|r.state()
-	cancelled := sc.cancelled()
-	if !cancelled && len(r.deps) == 0 && sl == nil {
-		a := arrival{entry{job: j}, flags, r.pin}
-		err := s.inject(&a, r)
-		if err == nil && a.state&ready != 0 {
-			sc.list(ticket{j, a.state}, false)
+import (
+	"context"
+	"time"
+)
+
+// A request is one call's wish to start a task: who asks, and with what options.
+type request struct {
+	caller   *Worker // the calling goroutine's, of any scheduler; nil if it has none
+	inside   bool    // the caller acts for this scheduler's work, and so is admitted during a drain
+	optioned bool    // so the task may not go on the caller's deque
+	rank     rank
+	pinned   bool
+	noWait   bool // refuse rather than wait for room
+	roomless bool // take no room
+	sole     bool // the task is its scope's only one: a future's
+	pin      int32
+	timeout  time.Duration
+	deps     []*promise // those that have not succeeded yet
+
+	room    int64           // the number of queued tasks at which there is no room
+	waitCtx context.Context // bounds the wait for room; nil means the task's own context
+}
+
+// parse fills in r from the caller, the call's context, which may be nil, and its options.
+func (r *request) parse(ctx context.Context, s *Scheduler, opts []Option) error {
+	r.identify(ctx, s)
+	if r.room == 0 {
+		r.room = s.injector.in.waitAt
+	}
+	for i := range opts {
+		r.optioned = r.optioned || opts[i].kind != 0
+		if err := r.apply(s, &opts[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// identify finds the work that the caller acts for: the task that its goroutine runs, the Stream whose
+// source it is, or else the running task whose context it has passed.
+func (r *request) identify(ctx context.Context, s *Scheduler) {
+	r.caller, r.rank = current(), normalRank
+	if task := r.caller.within(s); task != nil {
+		r.inside, r.rank = true, task.rank
+	} else if ctx != nil {
+		if origin, running := s.domain.Origin(ctx); running {
+			r.inside, r.rank = true, rank(origin)
+		}
+	}
+	if r.caller != nil && r.caller.sponsor != nil {
+		r.rank = r.caller.rank
+	}
+}
+
+func (r *request) apply(s *Scheduler, opt *Option) error {
+	switch opt.kind {
+	case priorityOption:
+		if opt.value < int64(Low) || opt.value > int64(High) {
+			return invalid("WithPriority: %d is not a priority", opt.value)
+		}
+		r.rank = Priority(opt.value).rank()
+	case timeoutOption:
+		if r.timeout = time.Duration(opt.value); r.timeout <= 0 {
+			return invalid("WithTimeout: timeout %v is not positive", r.timeout)
+		}
+	case workerOption:
+		r.pinned, r.pin = true, int32(opt.value)
+		return checkRange("OnWorker: worker id", int(opt.value), 0, int(s.workers.Load())-1)
+	case noWaitOption:
+		r.noWait = true
+	case dependsOption:
+		for _, dep := range opt.deps {
+			if dep == nil {
+				return invalid("DependsOn: nil or zero dependency")
+			}
+			if dep.s != s && dep.s != nil {
+				return invalid("DependsOn: dependency from another scheduler")
+			}
+			r.dependOn(dep)
+		}
+	}
+	return nil
+}
+
+// onDeque reports whether the task goes on the caller's deque, rather than in the injector.
+func (r *request) onDeque(s *Scheduler) bool { return !r.optioned && r.caller.slotIn(s) != nil }
+
+// state returns the flags that the options give the task's job.
+func (r *request) state() jobState {
+	if r.pinned {
+		return r.rank.state() | pinned
+	}
+	return r.rank.state()
+}
+
+// newJob returns a closed job. One that is bound for w's deque reuses a record. w may be nil otherwise.
+func (w *Worker) newJob(sc *scope, b body, flags jobState, onDeque bool) ticket {
+	if onDeque {
+		return w.slot.records.take().set(sc, b).next(flags | recycled)
+	}
+	return new(job).set(sc, b).next(flags)
+}
+
+// start accepts a new task, for which sc holds a unit, and sends it on its way: to the caller's deque,
+// to the injector, or behind its dependencies. If it refuses the task, the unit is still the caller's.
+func (sc *scope) start(b body, r *request, flags jobState) error {
+	s, waits, cancelled := sc.s, len(r.deps) > 0, sc.cancelled()
+	onDeque := !waits && r.onDeque(s)
+	switch flags |= r.state(); {
+	case cancelled:
+	case waits:
+		flags |= held
+	case onDeque || r.roomless:
+		flags |= ready
+	default:
+		flags |= ready | roomed
+	}
+	t := r.caller.newJob(sc, b, flags, onDeque)
+	if r.sole {
+		sc.only = t
+	}
+	if flags&roomed != 0 {
+		err := s.inject(work{ticket: t}, r)
+		if err == nil && !sc.isRoot() {
+			sc.list(t, false)
 		}
 		return err
 	}
 	s.countersFor(r.caller).submitted.Add(1)
 	switch {
 	case cancelled:
-		s.dropCancelled(work{ticket: ticket{j, flags}})
-	case len(r.deps) > 0:
-		holdBack(j.open(held|flags), r)
+		s.drop(work{ticket: t})
+	case waits:
+		sc.holdBack(t, r)
 	default:
-		t := j.open(ready | flags)
-		sl.push(t)
-		if r.caller.scope == sc {
-			r.caller.owe(t)
-		} else {
-			sc.list(t, true)
-		}
+		sc.publish(t.open(), r.caller, onDeque, r.pin)
 	}
 	return nil
 }
 
-// asleep reports whether every slot is idle.
-func (s *Scheduler) asleep() bool { return s.idleCount.Load() >= s.workers.Load() }
-
-// wakeWith gives a new task straight to a slot of a sleeping scheduler, which spares it the
-// injector and a search. Were any slot awake, that might get to the task before a sleeper got a
-// core. It leaves pinned tasks, and the room that they take, to the injector.
-func (s *Scheduler) wakeWith(wk work) bool {
-	if !s.asleep() || s.pinning.Load() {
-		return false
-	}
-	var sl *slot
-	s.mu.Lock()
-	if s.held == 0 { // so nothing is queued either, unless its publisher has yet to wake a slot
-		sl = s.takeIdle(nil)
-		if sl.first = wk; wk.isTask() {
-			sl.counters.submitted.Add(1)
-		}
-	}
-	s.staffAndUnlock(sl)
-	return sl != nil
+// A heldJob awaits dependencies, or a place under its group's limit.
+type heldJob struct {
+	ticket
+	pin int32
 }
 
-// publish makes a held job of sc ready, and reports false if it has been dropped. It takes no
-// room: its submitter is no longer there to wait for any. by is the caller's Worker or nil.
-func (sc *scope) publish(t ticket, flags jobState, by *Worker) bool {
-	t, ok := t.advance(ready|flags, held)
-	if !ok {
-		return false
+// unhold publishes a held job with further flags, and reports false if it has been dropped. It takes no
+// room: its submitter is no longer there to wait for any. by is the caller's Worker, or nil.
+func (sc *scope) unhold(h heldJob, flags jobState, by *Worker) bool {
+	t, ok := h.advance(flags)
+	if ok {
+		sc.publish(t, by, by.slotIn(sc.s) != nil && t.state&pinned == 0 && t.state.rank() == by.rank, h.pin)
 	}
-	sl := by.slotIn(sc.s)
-	onDeque := sl != nil && t.state&pinned == 0 && t.state.rank() == by.rank
-	if onDeque {
-		sl.push(t)
-	} else {
-		sc.s.enqueue(t)
-	}
-	sc.list(t, onDeque)
-	return true
-}
-
-// reject counts a refusal and returns it.
-func (s *Scheduler) reject(err error) error {
-	s.counters.rejected.Add(1)
-	return err
+	return ok
 }

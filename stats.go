@@ -22,7 +22,15 @@ type Stats struct {
 // counters are kept for each slot, so that slots share no word. Only their sums mean anything.
 type counters struct {
 	submitted, started, completed, failed, canceled, rejected, steals syncx.Uint64
-	suspended                                                         syncx.Int64
+	suspended, resumed                                                syncx.Uint64
+}
+
+// counters returns those that w should count in.
+func (w *Worker) counters() *counters {
+	if w.slot != nil {
+		return &w.slot.counters
+	}
+	return &w.s.counters
 }
 
 // countersFor returns the counters for a caller whose Worker is w or nil.
@@ -41,12 +49,21 @@ func (c *counters) countEnd(failed bool) {
 	}
 }
 
-// Stats takes three short locks and a few loads for each slot, and allocates nothing.
+// reject counts a refusal and returns it.
+func (s *Scheduler) reject(err error) error {
+	s.counters.rejected.Add(1)
+	return err
+}
+
+// Stats takes two short locks and a few loads for each slot, and allocates nothing.
 func (s *Scheduler) Stats() Stats {
 	if !s.valid() {
 		panic(errNilScheduler)
 	}
-	var st Stats
+	var (
+		st                          Stats
+		started, suspended, resumed uint64
+	)
 	// Later stages of a task's life are read first, so that no difference is negative.
 	s.eachCounters(func(c *counters) {
 		st.Completed += c.completed.Load()
@@ -54,24 +71,20 @@ func (s *Scheduler) Stats() Stats {
 		st.Canceled += c.canceled.Load()
 		st.Rejected += c.rejected.Load()
 		st.Steals += c.steals.Load()
-		st.Suspended += int(c.suspended.Load())
+		resumed += c.resumed.Load()
 	})
-	s.injector.out.mu.Lock()
-	started := s.injector.out.followed
-	s.injector.out.mu.Unlock()
-	st.Completed += started
-	s.eachCounters(func(c *counters) { started += c.started.Load() })
+	s.eachCounters(func(c *counters) { started, suspended = started+c.started.Load(), suspended+c.suspended.Load() })
 	s.eachCounters(func(c *counters) { st.Submitted += c.submitted.Load() })
 	s.injector.in.mu.Lock()
-	st.Submitted += uint64(s.injector.in.entered)
+	st.Submitted += uint64(s.injector.in.entered.total())
 	s.injector.in.mu.Unlock()
-	st.Queued, st.Suspended = int(st.Submitted-started-st.Canceled), max(st.Suspended, 0)
+	st.Queued, st.Suspended = int(st.Submitted-started-st.Canceled), int(suspended-resumed)
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	st.Workers = int(s.workers.Load())
 	if started > st.Completed+st.Failed { // or else any busy slot is on its way to idle
-		st.Running = max(s.held-int(s.searching.Load()), 0)
+		st.Running = max(s.taken-int(s.searching.Load()), 0)
 	}
 	return st
 }

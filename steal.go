@@ -2,103 +2,132 @@ package skua
 
 // Why no wake-up is lost.
 //
-// A slot is busy, searching or idle. Waking a goroutine for every new job would cost
-// more than most jobs do, so a publisher wakes one only if a slot is idle and nobody is
-// searching. That leaves the job to a searcher who may be about to give up, and two
-// orderings close the gap:
+// A slot is busy, searching or idle. Waking a goroutine for every new job would cost more than most
+// jobs do, so a publisher wakes one only if a slot is idle and nobody is searching. That leaves the
+// job to a searcher who may be about to give up, and two orderings close the gap:
 //
 //	publisher:  1. publish the job           2. read idle and searching
 //	searcher:   1. write idle and searching  2. look at every queue once more
 //
-// Go's atomics are sequentially consistent, so at least one side sees the other's first
-// step. A searcher takes both steps when it goes idle, and also when it has found work,
-// since others may have left several jobs to it. So does whoever releases a slot.
+// Go's atomics are sequentially consistent, so at least one side sees the other's first step. A
+// searcher takes both steps when it goes idle, and also when it has found work, since others may have
+// left several jobs to it. So does whoever gives up a slot. Step 2 is called the last look.
 //
-// Pinned work can be found by its own slot only, so its publisher wakes that slot whoever
-// is searching, under the lock under which a slot checks its pinned lanes and goes idle.
+// Pinned work can be found by its own slot only, so its publisher wakes that slot whoever is
+// searching, under the lock under which a slot checks its pinned lanes and goes idle.
 //
-// Thieves visit only the deques marked in Scheduler.offers. An owner sets its mark after
-// it pushes; a last look clears a mark and then reads the deque again.
+// Thieves visit only the deques that are marked. An owner sets its mark after it pushes; a last look
+// clears a mark and then reads the deque again.
 //
-// A task that wakeWith hands to a slot is never published, so it needs none of this.
-//
-// The one exception is a doze, which restraint.go explains. A timer ends it with a last look.
+// Two things put a wake-up off, and whatever ends either takes the last look: a doze (restraint.go),
+// and too many tasks inside Block (block.go).
 
 import (
 	"iter"
 	"math/bits"
 
+	"github.com/skua/skua/internal/pace"
 	"github.com/skua/skua/internal/syncx"
 )
 
 const (
-	// searchRounds trades CPU spent on an empty search against the cost of a sleep and a
-	// wake-up. A round takes about half a microsecond.
+	// searchRounds trades CPU spent on an empty search against the cost of a sleep and a wake-up. A
+	// round takes about half a microsecond (search/uts-t3).
 	searchRounds = 96
-	// graceRounds lets a searcher outlast the gap between one Run and the next, at the price of
-	// that much spinning after the last.
+	// graceRounds lets a searcher outlast the gap between one Run and the next, at the price of that
+	// much spinning after the last (join/tree-in-cache).
 	graceRounds = 12
-	// pauseSpins is how long a searcher keeps off the producers' cache lines between
-	// rounds, and how long it lets an owner take back its only job: cache misses against delay.
-	pauseSpins = 1000
 )
 
-// announce follows a push of a job of rank r that left size jobs. Holder only.
-func (sl *slot) announce(r rank, size int64) {
-	s := sl.s
-	if sl.mark.word.Load()&sl.mark.bit == 0 {
-		sl.mark.set()
-	}
-	if r == highRank && !s.urgentOffer.Load() {
-		s.urgentOffer.Store(true)
-	}
-	if s.wantsSearcher() && size > s.dozing.Load() {
-		s.startSearcher(size)
-	}
+// idlers is what the scheduler knows of slots that have no work, and of deques that may have some.
+type idlers struct {
+	offered     [ranks]syncx.Bool // a hint that some deque has a job of this rank
+	maxSpinners int32             // half the cores
+	_           syncx.CacheLine
+
+	// Read on every publication, and written when a slot changes state.
+	searching syncx.Int32
+	idleCount syncx.Int32
+	_         syncx.CacheLine
+
+	marks [maxWorkers / 64]syncx.Uint64 // a bit for each slot whose deque may hold jobs
+
+	// Under Scheduler.mu.
+	idle  []*slot
+	taken int // slots that are busy or searching
 }
 
-// An offerMark is one slot's mark in Scheduler.offers.
+// searcher is a slot's part in the search for work. Holder only.
+type searcher struct {
+	searching   bool // it is counted in idlers.searching
+	lured       bool // it was woken for a deque's only job
+	expectsWork bool // it is to be passed to a searcher even if no work is in sight
+	random      uint32
+}
+
+func newSearcher(id int) searcher { return searcher{random: uint32(id)*2654435769 | 1} }
+
+// nextRandom is xorshift32.
+func (sr *searcher) nextRandom() uint32 {
+	sr.random ^= sr.random << 13
+	sr.random ^= sr.random >> 17
+	sr.random ^= sr.random << 5
+	return sr.random
+}
+
+// An offerMark is one slot's bit in idlers.marks.
 type offerMark struct {
 	word *syncx.Uint64
 	bit  uint64
 }
 
-func (m offerMark) set()   { m.word.Or(m.bit) }
-func (m offerMark) clear() { m.word.And(^m.bit) }
+func (s *Scheduler) markOf(id int) offerMark { return offerMark{&s.marks[id/64], 1 << (id % 64)} }
 
-func (s *Scheduler) wantsSearcher() bool { return s.idleCount.Load() > 0 && s.searching.Load() == 0 }
+// announce follows a push of a job of rank r that left size jobs. Holder only.
+func (sl *slot) announce(r rank, size int64) {
+	s := sl.s
+	if sl.mark.word.Load()&sl.mark.bit == 0 {
+		sl.mark.word.Or(sl.mark.bit)
+	}
+	syncx.Raise(&s.offered[r])
+	if s.needsSearcher() && size > s.dozing.Load() {
+		s.startSearcher(size)
+	}
+}
 
-// wake follows the publication of work that any slot may take.
-func (s *Scheduler) wake() {
-	if s.wantsSearcher() {
+func (s *Scheduler) needsSearcher() bool { return s.idleCount.Load() > 0 && s.searching.Load() == 0 }
+
+// wake follows the queueing of work in the injector. home is the slot that it is pinned to, or nil.
+func (s *Scheduler) wake(home *slot) {
+	if home != nil {
+		s.mu.Lock()
+		hire := s.staff(s.takeSearcher(home))
+		s.mu.Unlock()
+		hire.start()
+	} else if s.needsSearcher() {
 		s.startSearcher(0)
 	}
 }
 
-// startSearcher wakes a searcher if one is still wanted. offered is the size of the deque that
-// calls for it, or 0.
+// startSearcher wakes a searcher if one is still needed. offered is the size of the deque that calls
+// for it, or 0.
 func (s *Scheduler) startSearcher(offered int64) {
 	s.mu.Lock()
 	var sl *slot
-	if s.wantsSearcher() {
+	if s.needsSearcher() && (s.mayWakeForWork() || s.injector.hasStarted()) {
 		sl = s.takeSearcher(s.idle[len(s.idle)-1])
 	}
 	if sl != nil {
 		sl.lured = offered == 1
 	}
-	s.staffAndUnlock(sl)
-	// Go queues a woken goroutine to run next on the waker's core, and idle cores leave it there
-	// for a sleep of some 50 µs. A forking task is not about to stop, so it wakes a second sleeper,
-	// which displaces the first. Whichever finds no slot goes back to sleep.
-	if sl != nil && offered > 0 {
+	hire := s.staff(sl)
+	s.mu.Unlock()
+	// Go queues a woken goroutine to run next on the waker's core, and idle cores leave it there for a
+	// sleep of some 50 µs. A forking task is not about to stop, so it wakes a second sleeper, which
+	// displaces the first. Whichever finds no slot goes back to sleep.
+	if hire.start(); sl != nil && offered > 0 {
 		s.cond.Signal()
 	}
-}
-
-// wakeSlot follows the publication of work pinned to sl.
-func (s *Scheduler) wakeSlot(sl *slot) {
-	s.mu.Lock()
-	s.staffAndUnlock(s.takeSearcher(sl))
 }
 
 // takeSearcher takes sl to search with, or returns nil if it is not idle. It needs mu.
@@ -111,8 +140,7 @@ func (s *Scheduler) takeSearcher(sl *slot) *slot {
 	return s.takeIdle(sl)
 }
 
-// takeIdle takes sl, or any slot if sl is nil, for a task that is ready to run. It
-// returns nil if that is not idle. It needs mu.
+// takeIdle takes sl, or any slot if sl is nil. It returns nil if that is not idle. It needs mu.
 func (s *Scheduler) takeIdle(sl *slot) *slot {
 	if sl == nil && len(s.idle) > 0 {
 		sl = s.idle[len(s.idle)-1]
@@ -120,8 +148,8 @@ func (s *Scheduler) takeIdle(sl *slot) *slot {
 	if sl == nil || sl.place < 0 {
 		return nil
 	}
-	s.removeIdle(sl, placeHeld)
-	s.held++
+	s.removeIdle(sl, placeTaken)
+	s.taken++
 	return sl
 }
 
@@ -139,10 +167,10 @@ func (s *Scheduler) removeIdle(sl *slot, place int) {
 	s.idleCount.Add(-1)
 }
 
-// giveUp makes a tidy slot idle and takes the last look. If that finds work, it returns a
-// slot that somebody must search with. It needs mu.
+// giveUp makes a tidy slot idle and takes the last look. If that finds work, it returns a slot that
+// somebody must search with. It needs mu.
 func (s *Scheduler) giveUp(sl *slot) *slot {
-	s.held--
+	s.taken--
 	if sl.surplus() {
 		sl.place = placeRetired
 	} else {
@@ -152,26 +180,30 @@ func (s *Scheduler) giveUp(sl *slot) *slot {
 		sl.searching = false
 		s.searching.Add(-1)
 	}
-	if sl.place >= 0 && sl.pinned.Load().above(ranks) {
+	if sl.place >= 0 && sl.pinned.Load().hasUpTo(lowRank) && s.mayWakeForWork() {
 		return s.takeSearcher(sl)
 	}
-	if s.wantsSearcher() && s.lastLook() {
+	if s.needsSearcher() && s.lastLook() {
 		return s.takeSearcher(s.idle[len(s.idle)-1])
 	}
 	return nil
 }
 
-// lastLook reports whether there is work that any slot may take, and that no doze hides.
+// lastLook reports whether there is work that any idle slot should be woken for.
 func (s *Scheduler) lastLook() bool {
-	if s.waitingAbove(ranks) {
+	q := &s.injector
+	if started := q.hasStarted(); started || !s.mayWakeForWork() {
+		return started
+	}
+	if !q.usual().Empty() || q.unusual.Load() > 0 && q.fresh.hasUpTo(lowRank) {
 		return true
 	}
 	for sl := range s.offering(0) {
 		size := sl.deque.size()
 		if size == 0 {
-			sl.mark.clear()
+			sl.mark.word.And(^sl.mark.bit)
 			if size = sl.deque.size(); size > 0 {
-				sl.mark.set()
+				sl.mark.word.Or(sl.mark.bit)
 			}
 		}
 		if size > s.dozing.Load() {
@@ -183,7 +215,7 @@ func (s *Scheduler) lastLook() bool {
 
 // relay wakes a searcher if work is waiting for one.
 func (s *Scheduler) relay() {
-	if s.wantsSearcher() && s.lastLook() {
+	if s.needsSearcher() && s.lastLook() {
 		s.startSearcher(0)
 	}
 }
@@ -195,7 +227,7 @@ func (s *Scheduler) offering(start uint32) iter.Seq[*slot] {
 		words, first := (len(slots)+63)/64, int(uint64(start)*uint64(len(slots))>>32)
 		for i := range words {
 			word := (first/64 + i) % words
-			for marks := bits.RotateLeft64(s.offers[word].Load(), -first); marks != 0; marks &= marks - 1 {
+			for marks := bits.RotateLeft64(s.marks[word].Load(), -first); marks != 0; marks &= marks - 1 {
 				id := word*64 + (bits.TrailingZeros64(marks)+first)%64
 				if id >= len(slots) {
 					slots = s.allSlots() // Resize has added it
@@ -208,29 +240,53 @@ func (s *Scheduler) offering(start uint32) iter.Seq[*slot] {
 	}
 }
 
-// stealAbove steals a job more urgent than limit from a random peer. It leaves a job to an
-// owner who is about to take it.
-func (w *Worker) stealAbove(limit rank) work {
-	for victim := range w.s.offering(w.slot.nextRandom()) {
-		top, j := victim.deque.oldest()
-		if j == nil || victim == w.slot {
-			continue
-		}
-		size := victim.deque.size()
-		if spins := w.s.hesitation(size); spins > 0 {
-			syncx.Pause(spins)
-			if now, still := victim.deque.oldest(); now != top || still == nil {
-				w.s.noteFutile(max(size, 1))
-				continue
+// spot reports whether a job that accept wants is near the stealing end of any deque.
+func (s *Scheduler) spot(accept func(ticket) bool) bool {
+	const near = 2 // an invitation, and the job behind it
+	for sl := range s.offering(0) {
+		seen := 0
+		for j := range sl.deque.all() {
+			if t := j.ticket(); t.state&ready != 0 && accept(t) {
+				return true
+			}
+			if seen++; seen == near {
+				break
 			}
 		}
-		if limit < ranks && j.load().rank() >= limit {
+	}
+	return false
+}
+
+// isOffered checks the hint that a thief could get work of rank r, and drops it if it is wrong.
+func (s *Scheduler) isOffered(r rank) bool {
+	s.offered[r].Store(false) // first, so that a later push raises it again
+	found := s.spot(func(t ticket) bool { return t.state.rank() == r })
+	if found {
+		s.offered[r].Store(true)
+	}
+	return found
+}
+
+// stealAt steals a job of rank r. Most programs have only Normal ones, so peers are visited for the
+// other ranks only if the hint says so. Holder only.
+func (sl *slot) stealAt(r rank) work {
+	s := sl.s
+	if r == highRank && (!s.offered[r].Load() || !s.isOffered(r)) || r == lowRank && !s.offered[r].Load() {
+		return work{}
+	}
+	return sl.steal(func(t ticket) bool { return t.state.rank() <= r })
+}
+
+// steal claims the oldest job of a random peer, if accept wants that. Holder only.
+func (sl *slot) steal(accept func(ticket) bool) work {
+	for victim := range sl.s.offering(sl.nextRandom()) {
+		if victim == sl || !sl.s.worthRobbing(victim) {
 			continue
 		}
-		if wk := w.slot.stealFrom(victim); wk.found() {
-			w.slot.counters.steals.Add(1)
-			if wk.state&vital == 0 { // a half is judged by how long it takes
-				w.s.noteUseful()
+		if wk := sl.stealFrom(victim, accept); wk.found() {
+			sl.counters.steals.Add(1)
+			if wk.state.isTask() { // the rest are judged by how long they take
+				sl.s.noteUseful()
 			}
 			return wk
 		}
@@ -238,18 +294,40 @@ func (w *Worker) stealAbove(limit rank) work {
 	return work{}
 }
 
-// search looks for work, for a bounded number of rounds while more is likely to come.
-func (w *Worker) search() work {
-	s, sl := w.s, w.slot
+// stealFrom claims the oldest job of victim, which may be sl, if accept wants that. Holder only.
+func (sl *slot) stealFrom(victim *slot, accept func(ticket) bool) work {
+	for {
+		top, j := victim.deque.oldest()
+		if j == nil {
+			return work{}
+		}
+		if t := j.ticket(); t.state&ready != 0 && !accept(t) {
+			return work{}
+		}
+		if !victim.deque.takeOldest(top) {
+			continue
+		}
+		if sl.surplus() { // j may be newer than the Resize
+			sl.forward(j)
+			return work{}
+		}
+		if wk := j.ticket().claim(ready); wk.found() {
+			return wk
+		}
+	}
+}
+
+// search looks for work, for a bounded number of rounds while more is likely to come. Holder only.
+func (sl *slot) search() work {
+	s := sl.s
 	if !sl.searching {
 		sl.searching = true
 		s.searching.Add(1)
 	}
-	sl.flush()
 	lured := sl.lured
 	sl.lured = false
 	for round, lastRound := 0, 0; !sl.surplus(); round++ {
-		if wk := w.look(); wk.found() {
+		if wk := sl.pick(); wk.found() {
 			sl.searching = false
 			if s.searching.Add(-1) == 0 {
 				s.relay()
@@ -257,29 +335,15 @@ func (w *Worker) search() work {
 			return wk
 		}
 		if s.worthSpinning() {
-			lastRound = min(round+graceRounds, tuned(searchRounds, 0))
+			lastRound = min(round+graceRounds, syncx.Tuned(searchRounds, 0))
 		}
 		if round >= lastRound || s.dozing.Load() > 0 {
 			break
 		}
-		syncx.Pause(pauseSpins)
+		syncx.Pause(pace.Pause)
 	}
 	if lured {
 		s.noteFutile(1)
 	}
 	return work{}
-}
-
-// worthSpinning reports whether a busy slot has been forking, and a core is free to wait for
-// it. Spinning for the injector does not pay: its producer is often a goroutine that the last
-// task woke, which Go has queued behind the spinner, and a sleep lets a backlog form.
-func (s *Scheduler) worthSpinning() bool {
-	searching := s.searching.Load()
-	if searching > s.maxSpinners || s.idleCount.Load()+searching >= s.workers.Load() {
-		return false
-	}
-	for range s.offering(0) {
-		return true
-	}
-	return false
 }

@@ -1,45 +1,41 @@
 package skua
 
+// How a goroutine waits.
+//
+// Every wait goes the same way. The caller puts its waiter where the end of the wait will find it,
+// passes on its slot if it has one, and parks. Exactly one grant ends the park. A task gets a slot
+// with it: straight from whoever ended the wait, if that goroutine is done with its own; or else an
+// idle one; or else it queues in a resumed lane, and the next slot to pick it is handed over.
+
 import (
 	"github.com/skua/skua/internal/syncx"
 )
 
-// Every wait in the library goes the same way. The caller puts a waiter where the end of
-// the wait will find it, passes on its slot if it has one, and parks. Exactly one grant
-// ends the park. A task gets a slot with it: straight from whoever ended the wait if that
-// one is done with its own, or else an idle one, or the next that the resumed lanes get.
-
-// A waiter is one goroutine's means of waiting. Each Worker has one; others borrow one.
+// A waiter is one goroutine's means of waiting. Each Worker has one, and other callers borrow one.
 type waiter struct {
 	parker    syncx.Parker
 	worker    *Worker // nil if borrowed
-	wantsSlot bool
-	passed    bool // it has passed on a slot
+	needsSlot bool    // to go on with
 	granted   *slot
-	resume    job      // queues it for a slot
-	lentTo    *promise // the future that it is a guarded waiter of, or nil
+	job       job // queues it for a slot
 
 	// Under the lock of the list that it is on.
 	prev, next *waiter
 	listed     bool
-
-	// While it waits for room.
-	arrival arrival
-	inside  bool
-	refusal error
+	arrival    *arrival // while it waits for room
 }
 
-// waiterFor returns a waiter for the calling goroutine, whose Worker is caller or nil.
-func (s *Scheduler) waiterFor(caller *Worker) *waiter {
-	if caller == nil {
-		return s.borrowed.Get().(*waiter)
-	}
-	caller.waiter.wantsSlot = caller.slot != nil && !caller.leaving
-	return &caller.waiter
-}
-
-// run makes a waiter a job's body. A slot is handed to such a job, never runs it.
+// run lets a waiter be a job's body. A slot is handed to such a job, and never runs it.
 func (wt *waiter) run(*Worker) error { panic("skua: a waiter was run") }
+
+// waiter returns the one that a claimed handOver job is for.
+func (wk work) waiter() *waiter {
+	wt := wk.job.body.(*waiter)
+	if wk.job != &wt.job { // a Run's, to which a stale pointer must not keep anything alive
+		wk.job.set(nil, nil)
+	}
+	return wt
+}
 
 // grant ends the park, with sl or with no slot.
 func (wt *waiter) grant(sl *slot) {
@@ -47,156 +43,198 @@ func (wt *waiter) grant(sl *slot) {
 	wt.parker.Unpark()
 }
 
-func (wt *waiter) park() *slot {
-	wt.parker.Park()
-	return wt.granted
-}
-
-// wake ends the wait without a slot to give. The caller must hold no lock.
-func (wt *waiter) wake() {
-	if !wt.wantsSlot {
+// wake ends the wait. donor is the caller's Worker if that has no further use for its slot, or nil.
+func (wt *waiter) wake(donor *Worker) {
+	if !wt.needsSlot {
 		wt.grant(nil)
 		return
 	}
 	s := wt.worker.s
+	if donor.slotIn(s) != nil {
+		wt.grant(donor.letGo())
+		return
+	}
 	s.mu.Lock()
 	sl := s.takeIdle(nil)
 	s.mu.Unlock()
 	if sl != nil {
 		wt.grant(sl)
 	} else {
-		s.enqueue(wt.resumeTicket())
+		s.enqueue(wt.resumption().open(), 0)
 	}
 }
 
-func (wt *waiter) resumeTicket() ticket {
-	return wt.resume.open(ready | vital | wt.worker.rank.state())
+// resumption returns the job by which a task queues for a slot.
+func (wt *waiter) resumption() ticket {
+	return wt.job.next(ready | vital | handOver | wt.worker.rank.state())
 }
 
-// await waits on list, which mu guards, until woken, unless over is true under mu already. It
-// returns false if done was closed first. A task's slot goes on to first, if that was found.
-func (s *Scheduler) await(caller *Worker, list *waitList, mu *syncx.Mutex, over func() bool, done <-chan struct{}, first work) bool {
-	wt := s.beginWait(caller, list, mu, over, first)
-	if wt == nil {
-		return true
-	}
-	defer s.endWait(wt)
-	return wt.sleep(list, mu, done)
-}
-
-// beginWait is the part of await that comes before the sleep. It returns nil if none is needed.
-func (s *Scheduler) beginWait(caller *Worker, list *waitList, mu *syncx.Mutex, over func() bool, first work) *waiter {
-	mu.Lock()
-	isOver := over()
-	if isOver && !first.found() {
-		mu.Unlock()
-		return nil
-	}
-	wt := s.waiterFor(caller)
-	if !isOver {
-		list.add(wt)
-	}
-	mu.Unlock()
-	if isOver { // but first is claimed, and must get the slot
-		wt.wake()
-	}
-	wt.passSlot(first)
-	return wt
-}
-
-// passSlot suspends the waiter's task until endWait, if it has a slot.
-func (wt *waiter) passSlot(first work) {
-	if wt.passed = wt.worker != nil && wt.worker.slot != nil; wt.passed {
-		wt.worker.suspend(first)
+// hold makes w the holder of sl, which may be nil.
+func (w *Worker) hold(sl *slot) {
+	if w.slot = sl; sl != nil {
+		sl.holder.Store(w)
 	}
 }
 
-// sleep parks a waiter that has joined list. It returns false if done was closed first.
-func (wt *waiter) sleep(list *waitList, mu *syncx.Mutex, done <-chan struct{}) bool {
-	if done != nil {
-		return wt.sleepOr(list, mu, done)
-	}
-	wt.parker.Park()
-	return true
-}
-
-func (wt *waiter) sleepOr(list *waitList, mu *syncx.Mutex, done <-chan struct{}) bool {
-	if wt.parker.ParkOr(done) {
-		return true
-	}
-	mu.Lock()
-	woken := !list.remove(wt)
-	var queued ticket
-	if !woken && wt.lentTo != nil {
-		queued = wt.lentTo.abandonLocked(wt)
-	}
-	mu.Unlock()
-	if queued.job != nil {
-		wt.worker.s.enqueue(queued)
-	} else if !woken {
-		wt.wake()
-	}
-	wt.parker.Park()
-	return woken
-}
-
-func (s *Scheduler) endWait(wt *waiter) {
-	if wt.lentTo = nil; wt.worker == nil {
-		s.borrowed.Put(wt)
-	} else if wt.passed {
-		wt.passed = false
-		wt.worker.resume(wt.granted)
-	}
-}
-
-// suspend passes on the task's slot, which runs first next if that was found.
-func (w *Worker) suspend(first work) {
+// letGo returns w's slot, which the caller must pass on.
+func (w *Worker) letGo() *slot {
 	sl := w.slot
 	w.slot = nil
-	w.region = traceWait(w.scope.parent)
-	sl.counters.suspended.Add(1)
-	sl.pass(first)
+	sl.holder.Store(nil)
+	return sl
 }
 
-// awaitSlot suspends the task until somebody grants it a slot.
-func (w *Worker) awaitSlot(first work) {
-	w.suspend(first)
-	w.resume(w.waiter.park())
+// suspend passes on the task's slot, if it has one. That runs first next, if first was found.
+func (w *Worker) suspend(first work) {
+	w.counters().suspended.Add(1)
+	w.region = traceWait(w.scope.life.Values())
+	if w.slot != nil {
+		w.letGo().pass(first)
+	}
 }
 
-// resume goes on with sl, which is nil only for a Run that has nothing left to do.
-func (w *Worker) resume(sl *slot) {
-	w.slot = sl
-	w.s.countersFor(w).suspended.Add(-1)
+// resume follows suspend, and goes on with the slot that the waiter was granted.
+func (w *Worker) resume() {
+	w.hold(w.waiter.granted)
+	w.counters().resumed.Add(1)
 	if w.region != nil {
 		w.region.End()
 		w.region = nil
 	}
 }
 
-// stepAside runs fn as if inside Block, and without the task's slot if giveUp is set.
-func (w *Worker) stepAside(giveUp bool, first work, fn func()) {
-	wasBlocked, giveUp := w.blocked, giveUp && w.slot != nil
-	w.blocked = true
-	if giveUp {
-		w.suspend(first)
+// park suspends the task until its waiter, which is already where it will be found, gets a grant.
+func (w *Worker) park(first work) {
+	w.suspend(first)
+	w.waiter.parker.Park()
+	w.resume()
+}
+
+// withoutSlot runs fn, which waits for something that skua does not know about, as if inside Block.
+// The caller's Worker is w or nil. Its slot runs first next, if that was found.
+func (w *Worker) withoutSlot(first work, fn func()) {
+	if w == nil || w.blocked {
+		fn()
+		return
 	}
+	w.blocked = true
+	w.suspend(first)
 	defer func() {
-		if giveUp {
-			w.waiter.wantsSlot = true
-			w.waiter.wake()
-			w.resume(w.waiter.park())
-		}
-		w.blocked = wasBlocked
+		w.waiter.needsSlot = true
+		w.waiter.wake(nil)
+		w.waiter.parker.Park()
+		w.resume()
+		w.blocked = false
 	}()
 	fn()
 }
 
-// withoutSlot runs fn, which waits. The caller, whose Worker is w or nil, holds no slot meanwhile.
-func (w *Worker) withoutSlot(fn func()) {
-	if w == nil {
-		fn()
+// await is a wait on a list, which mu guards. over is asked under mu whether the wait is needless.
+// If not, the waiter joins the list, and loan then picks the work that a task's slot goes to; it may
+// be nil. await returns false if done was closed before a waker came. caller is the goroutine's
+// Worker, or nil.
+func (s *Scheduler) await(caller *Worker, list *waitList, mu *syncx.Mutex, done <-chan struct{}, over func(*waiter) bool, loan func() work) bool {
+	var wt *waiter
+	if caller == nil {
+		wt = s.borrowed.Get().(*waiter)
+		defer s.borrowed.Put(wt)
 	} else {
-		w.stepAside(true, work{}, fn)
+		wt = &caller.waiter
+		wt.needsSlot = !caller.blocked
+	}
+	mu.Lock()
+	if over(wt) {
+		mu.Unlock()
+		return true
+	}
+	list.add(wt)
+	mu.Unlock()
+
+	var first work
+	if loan != nil {
+		first = loan()
+	}
+	if caller != nil && !caller.blocked {
+		caller.suspend(first)
+		defer caller.resume()
+	}
+	woken := wt.sleep(list, mu, done)
+	wt.arrival = nil
+	return woken
+}
+
+// sleep parks a waiter that has joined list. It returns false if done was closed first.
+func (wt *waiter) sleep(list *waitList, mu *syncx.Mutex, done <-chan struct{}) (woken bool) {
+	if done == nil {
+		wt.parker.Park()
+		return true
+	}
+	if wt.parker.ParkOr(done) {
+		return true
+	}
+	mu.Lock()
+	woken = !list.remove(wt)
+	mu.Unlock()
+	if !woken {
+		wt.wake(nil)
+	}
+	wt.parker.Park()
+	return woken
+}
+
+// A waitList is a queue of waiters, under its owner's lock. Whoever removes a waiter must wake it.
+type waitList struct {
+	first, last *waiter
+	length      int64
+}
+
+func (l *waitList) add(wt *waiter) {
+	wt.prev, wt.next, wt.listed = l.last, nil, true
+	if l.last == nil {
+		l.first = wt
+	} else {
+		l.last.next = wt
+	}
+	l.last = wt
+	l.length++
+}
+
+// remove reports false if a waker has removed wt already.
+func (l *waitList) remove(wt *waiter) bool {
+	if !wt.listed {
+		return false
+	}
+	if wt.prev == nil {
+		l.first = wt.next
+	} else {
+		wt.prev.next = wt.next
+	}
+	if wt.next == nil {
+		l.last = wt.prev
+	} else {
+		wt.next.prev = wt.prev
+	}
+	wt.prev, wt.next, wt.listed = nil, nil, false
+	l.length--
+	return true
+}
+
+// removeAll returns the first of a chain of all the waiters, for wakeAll once the lock is released.
+func (l *waitList) removeAll() *waiter {
+	first := l.first
+	for wt := first; wt != nil; wt = wt.next {
+		wt.prev, wt.listed = nil, false
+	}
+	*l = waitList{}
+	return first
+}
+
+// wakeAll wakes a chain of waiters. The first that needs a slot gets donor's, if that is not nil.
+func (wt *waiter) wakeAll(donor *Worker) {
+	for wt != nil {
+		next := wt.next
+		wt.next = nil
+		wt.wake(donor)
+		wt = next
 	}
 }

@@ -1,32 +1,35 @@
 package skua
 
+// The barrier counts all that is pending, for Wait and for a drain. It is the root scope's count: a
+// unit for each submitted task and its Spawns, and one for each Run, loop, Stream or future, and for
+// each group that has tasks. Those count their own parts in their own scopes.
+//
+// Like any scope's, it may be too high for a while. A goroutine keeps units as credit until it has no
+// work. Submit takes units in bulk, and whoever begins to wait for zero gives back what is left.
+//
+// A caller adds its unit and then reads closed; Shutdown sets closed and then reads the count. So
+// either the caller is refused or the drain waits for it. The drain ends by sealing a count of zero,
+// after which nobody can add to it.
+
 import (
 	"context"
 
+	"github.com/skua/skua/internal/errpair"
 	"github.com/skua/skua/internal/goid"
+	"github.com/skua/skua/internal/lifetime"
 	"github.com/skua/skua/internal/syncx"
 )
 
-// The barrier counts what is pending: one unit for each submitted task and its Spawns, and
-// one for each Run, future, Stream or group with tasks, whose scope counts its own.
-//
-// A unit is taken before its work is published, so the count is never too low. It may be
-// too high: a slot keeps the units of ended work as credit, spends that on new work, and
-// flushes the rest when it searches or goes idle. Until then it is running something that
-// is pending anyway, so no waiter is held up. Submit too takes units in bulk, and whoever
-// begins to wait for zero gives back those that are left.
-//
-// An outside caller adds its unit and then reads closed; Shutdown sets closed and then
-// reads the count. So either the caller is refused or the drain waits for it. tryInject
-// does both under the lock under which closed is set, so it may read first.
+// barrier is what the scheduler keeps beside the root scope's count.
 type barrier struct {
-	_       cacheLine
-	pending syncx.Int64
-	_       cacheLine
+	closed  syncx.Bool
 	watched syncx.Bool // quiet may not be empty
+	dropped syncx.Bool // Abort has cost some work
 
 	// Under Scheduler.mu.
 	quiet      waitList        // callers of Wait
+	finished   waitList        // callers of Shutdown and Abort
+	stopped    bool            // the count is sealed
 	failure    error           // the first that Wait has not reported
 	attendants map[goid.ID]int // goroutines that are not tasks, but that pending work waits for
 }
@@ -36,41 +39,68 @@ const prepaidUnits = 1 << 10
 
 // refusal returns ErrClosed if the scheduler does not admit such a caller.
 func (s *Scheduler) refusal(inside bool) error {
-	if s.aborted.Load() || !inside && s.closed.Load() {
+	if s.closed.Load() && !inside || s.domain.Aborted() {
 		return ErrClosed
 	}
 	return nil
 }
 
-// admit takes a unit for new work, unless the caller is refused.
+// admit takes a unit for a new call, unless its caller is refused.
 func (s *Scheduler) admit(r *request) error {
-	err := s.refusal(r.inside) // first, so that refused callers cannot keep the count above zero
-	if err == nil {
-		s.hold(r.caller)
-		if err = s.refusal(r.inside); err != nil {
-			s.leave(r.caller)
+	if err := s.refusal(r.inside); err != nil { // first, so that refused callers cannot keep the count up
+		return err
+	}
+	if w := r.caller; w.isTaskOf(s) {
+		if w.barrierCredit == 0 {
+			w.barrierCredit = int64(syncx.Tuned(creditUnits, 1))
+			s.root.pending.Add(w.barrierCredit)
 		}
+		w.barrierCredit--
+		return nil
+	}
+	if s.root.pending.Add(1) < 0 {
+		return ErrClosed
+	}
+	err := s.refusal(r.inside)
+	if err != nil {
+		s.dismiss(nil)
 	}
 	return err
 }
 
-// hold takes a unit. w is the caller's Worker or nil.
-func (s *Scheduler) hold(w *Worker) {
-	if sl := w.slotIn(s); sl != nil && sl.credit > 0 {
-		sl.credit--
+// dismiss gives back the unit that admit took. by is the caller's Worker, or nil.
+func (s *Scheduler) dismiss(by *Worker) {
+	if by.isTaskOf(s) {
+		by.barrierCredit++
 	} else {
-		s.pending.Add(1)
+		s.root.release(1, nil, false)
 	}
 }
 
-// prepay takes units for tryInject, in bulk while nobody waits for zero. It needs injector.in.mu.
-func (s *Scheduler) prepay() {
-	units := int64(tuned(prepaidUnits, 2))
-	if s.watched.Load() {
-		units = 1
+// flush gives back w's credit with the barrier.
+func (w *Worker) flush() {
+	if units := w.barrierCredit; units > 0 {
+		w.barrierCredit = 0
+		w.s.root.release(units, nil, false)
 	}
-	s.injector.in.prepaid = units
-	s.pending.Add(units)
+}
+
+// spendPrepaid takes a unit for a plain task, and reports false if the drain is over. It needs
+// injector.in.mu, under which closed is set.
+func (s *Scheduler) spendPrepaid() bool {
+	in := &s.injector.in
+	if in.prepaid == 0 {
+		units := int64(syncx.Tuned(prepaidUnits, 2))
+		if s.watched.Load() || s.closed.Load() {
+			units = 1
+		}
+		if s.root.pending.Add(units) < 0 {
+			return false
+		}
+		in.prepaid = units
+	}
+	in.prepaid--
+	return true
 }
 
 // refund gives back the prepaid units, and reports whether nothing is pending. Its caller has set
@@ -81,72 +111,57 @@ func (s *Scheduler) refund() bool {
 	defer in.mu.Unlock()
 	units := in.prepaid
 	in.prepaid = 0
-	return s.pending.Add(-units) == 0
+	return s.root.pending.Add(-units) <= 0
 }
 
-// leave gives back a unit. w is the caller's Worker or nil.
-func (s *Scheduler) leave(w *Worker) {
-	if sl := w.slotIn(s); sl != nil {
-		sl.credit++
-	} else {
-		s.release(1)
-	}
-}
+// rootOwner makes the barrier the owner of the root scope.
+type rootOwner Scheduler
 
-// flush gives back the slot's credit. Holder only.
-func (sl *slot) flush() {
-	if n := sl.credit; n > 0 {
-		sl.credit = 0
-		sl.s.release(n)
-	}
-}
-
-func (s *Scheduler) release(units int64) {
-	if s.pending.Add(-units) == 0 && (s.watched.Load() || s.closed.Load()) {
+func (o *rootOwner) drained(*Worker) {
+	if s := (*Scheduler)(o); s.watched.Load() || s.closed.Load() {
 		s.noticeQuiet()
 	}
 }
 
-// noticeQuiet ends waits and the drain, if nothing is pending. It reads the count again
-// because a caller may have submitted, and begun to wait, since it was zero.
+// noticeQuiet ends waits and the drain, if nothing is pending. It reads the count again because a
+// caller may have submitted, and begun to wait, since that was zero.
 func (s *Scheduler) noticeQuiet() {
+	var woken *waiter
 	s.mu.Lock()
-	closed := s.closed.Load() // first, so that a zero read after it is final
-	if s.pending.Load() != 0 {
-		s.mu.Unlock()
-		return
-	}
-	woken := s.quiet.detachAll()
-	s.watched.Store(false)
-	if closed {
+	if s.closed.Load() && s.root.pending.CompareAndSwap(0, sealed) {
 		s.stop()
 	}
-	s.finishAndUnlock()
-	woken.wakeAll()
+	if s.root.idle() {
+		woken = s.quiet.removeAll()
+		s.watched.Store(false)
+	}
+	finished := s.takeFinished()
+	s.mu.Unlock()
+	woken.wakeAll(nil)
+	finished.wakeAll(nil)
 }
 
-// Wait returns when nothing is pending: every accepted task, and all that it started, has
-// ended. The scheduler stays open. Wait returns the first failure of a submitted task since
-// the last one that was reported, [ErrClosed] if Abort dropped work, ctx's error if that
-// ends first, and [ErrSelfWait] inside one of the scheduler's own tasks.
+// Wait returns when nothing is pending: every accepted task, and all that it started, has ended. The
+// scheduler stays open. Wait returns the first failure of a submitted task since the last one that
+// was reported, [ErrClosed] if Abort dropped work, ctx's error if that ends first, and [ErrSelfWait]
+// inside one of the scheduler's own tasks.
 func (s *Scheduler) Wait(ctx context.Context) error {
 	if err := s.check(ctx); err != nil {
 		return err
 	}
-	err := s.awaitFromOutside(ctx, &s.quiet, func() bool {
+	err := s.awaitFromOutside(ctx, &s.quiet, func(*waiter) bool {
 		s.watched.Store(true)
-		isQuiet := s.refund()
-		s.watched.Store(!isQuiet || !s.quiet.empty())
-		return isQuiet
+		return s.refund()
 	})
-	if err != nil {
+	// The refund may have brought the count to zero, and others may be waiting for that.
+	if s.noticeQuiet(); err != nil {
 		return err
 	}
 	return s.takeFailure()
 }
 
 // awaitFromOutside is a wait for all tasks, which none of them may make.
-func (s *Scheduler) awaitFromOutside(ctx context.Context, list *waitList, over func() bool) error {
+func (s *Scheduler) awaitFromOutside(ctx context.Context, list *waitList, over func(*waiter) bool) error {
 	id := goid.Current()
 	caller := registry.Get(id)
 	s.mu.Lock()
@@ -155,30 +170,24 @@ func (s *Scheduler) awaitFromOutside(ctx context.Context, list *waitList, over f
 	if attends || caller.within(s) != nil {
 		return ErrSelfWait
 	}
-	if !s.await(caller, list, &s.mu, over, ctx.Done(), work{}) {
-		return contextError(ctx)
+	if !s.await(caller, list, &s.mu, ctx.Done(), over, nil) {
+		return lifetime.CutError(ctx)
 	}
 	return nil
 }
 
-// attend marks the calling goroutine, until leave, as one that pending work waits for.
-func (s *Scheduler) attend() (leave func()) {
-	id := goid.Current()
+// attend counts goroutine id, by a change of 1 or -1, as one that pending work waits for.
+func (s *Scheduler) attend(id goid.ID, change int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.attendants == nil {
 		s.attendants = map[goid.ID]int{}
 	}
-	s.attendants[id]++
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.attendants[id]--; s.attendants[id] == 0 {
-			delete(s.attendants, id)
-		}
-		if len(s.attendants) == 0 {
-			s.attendants = nil // a map never shrinks
-		}
+	if s.attendants[id] += change; s.attendants[id] == 0 {
+		delete(s.attendants, id)
+	}
+	if len(s.attendants) == 0 {
+		s.attendants = nil // a map never shrinks
 	}
 }
 
@@ -193,9 +202,15 @@ func (s *Scheduler) noteFailure(err error) {
 
 // noteDropped follows the loss of any work. If Abort has begun, Wait must say so.
 func (s *Scheduler) noteDropped() {
-	if s.aborted.Load() && !s.dropped.Load() {
-		s.dropped.Store(true)
+	if s.domain.Aborted() {
+		syncx.Raise(&s.dropped)
 	}
+}
+
+func (s *Scheduler) peekFailure() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.failure
 }
 
 func (s *Scheduler) takeFailure() error {
@@ -204,7 +219,7 @@ func (s *Scheduler) takeFailure() error {
 	s.failure = nil
 	s.mu.Unlock()
 	if s.dropped.Load() {
-		return matchingBoth(err, ErrClosed)
+		return errpair.Join(err, ErrClosed)
 	}
 	return err
 }

@@ -1,6 +1,7 @@
 package par
 
 import (
+	"bytes"
 	"context"
 
 	"golang.org/x/exp/constraints"
@@ -8,6 +9,19 @@ import (
 	"github.com/skua/skua"
 	"github.com/skua/skua/internal/bridge"
 )
+
+type (
+	pass = bridge.Pass[*skua.Worker]
+	body = bridge.Body[*skua.Worker]
+)
+
+// run runs a loop that begins with p.
+func (set *settings) run(ctx context.Context, s *skua.Scheduler, p pass) error {
+	if p.Grain == 0 {
+		p.Grain = set.grain
+	}
+	return engine.Loop(ctx, s, bridge.Loop[*skua.Worker]{Pass: p, Limit: set.limit, Priority: set.priority})
+}
 
 // count returns the length of [lo, hi), which may not fit in I.
 func count[I constraints.Integer](lo, hi I) uint64 {
@@ -17,50 +31,53 @@ func count[I constraints.Integer](lo, hi I) uint64 {
 	return uint64(hi) - uint64(lo)
 }
 
-// For calls body for each i from lo up to but not including hi, in no particular order. Items may
-// run one after another, so none may wait for another. A cancellation stops it within microseconds
-// or one item.
+// rang is not a method of Alarm, which the compiler would not inline into a generic loop in a package
+// that does not import bridge.
+func rang(a bridge.Alarm) bool { return a.Rings.Load() != a.Heard }
+
+// For calls body for each i from lo up to but not including hi, in no particular order. Items may run one
+// after another, so none may wait for another. A cancellation stops it within about a millisecond and one
+// item.
 func For[I constraints.Integer](ctx context.Context, s *skua.Scheduler, lo, hi I, body func(w *skua.Worker, i I) error, opts ...Option) error {
 	set, err := parse(body != nil, opts)
 	if err != nil {
 		return err
 	}
-	return itemLoop(set, lo, hi, body).run(ctx, s)
+	return set.run(ctx, s, pass{Size: count(lo, hi), Base: uint64(lo), Body: itemBody[I](body)})
 }
 
-// itemLoop is not inlined, because the compiler would then inline nothing into its closure.
-//
-//go:noinline
-func itemLoop[I constraints.Integer](set settings, lo, hi I, body func(*skua.Worker, I) error) *loop {
-	l := &loop{settings: set, size: count(lo, hi), stride: 1}
-	l.body = func(w *skua.Worker, i, to uint64, alarm bridge.Alarm) (uint64, error) {
-		for {
-			if err := body(w, lo+I(i)); err != nil {
-				return i, err
-			}
-			if i++; i == to || raised(alarm) {
-				return i, nil
-			}
+// An itemBody is a function type, so that making it a body allocates nothing.
+type itemBody[I constraints.Integer] func(*skua.Worker, I) error
+
+func (fn itemBody[I]) Run(w *skua.Worker, base, i, hi uint64, alarm bridge.Alarm) (uint64, error) {
+	for {
+		if err := fn(w, I(base+i)); err != nil {
+			return i, failedAt(i, err)
+		}
+		if i++; i == hi || rang(alarm) {
+			return i, nil
 		}
 	}
-	return l
 }
 
-// Range is [For], but calls body with pieces that together cover the range once. It is for items
-// so cheap that a call for each would show. The pieces differ from run to run.
+// Range is [For], but calls body with pieces that together cover the range once. It is for items so cheap
+// that a call for each would show. The pieces differ from run to run, and one that has started is never
+// split, however slow it turns out.
 func Range[I constraints.Integer](ctx context.Context, s *skua.Scheduler, lo, hi I, body func(w *skua.Worker, lo, hi I) error, opts ...Option) error {
 	set, err := parse(body != nil, opts)
 	if err != nil {
 		return err
 	}
-	l := &loop{settings: set, size: count(lo, hi), stride: 1, whole: true}
-	l.body = func(w *skua.Worker, from, to uint64, _ bridge.Alarm) (uint64, error) {
-		if err := body(w, lo+I(from), lo+I(to)); err != nil {
-			return from, err
-		}
-		return to, nil
+	return set.run(ctx, s, pass{Size: count(lo, hi), Base: uint64(lo), Whole: true, Body: rangeBody[I](body)})
+}
+
+type rangeBody[I constraints.Integer] func(w *skua.Worker, lo, hi I) error
+
+func (fn rangeBody[I]) Run(w *skua.Worker, base, lo, hi uint64, _ bridge.Alarm) (uint64, error) {
+	if err := fn(w, I(base+lo), I(base+hi)); err != nil {
+		return lo, failedAt(lo, err)
 	}
-	return l.run(ctx, s)
+	return hi, nil
 }
 
 // Map returns fn of each of xs, in order, or nil and an error.
@@ -69,91 +86,104 @@ func Map[T, R any](ctx context.Context, s *skua.Scheduler, xs []T, fn func(w *sk
 	if err != nil {
 		return nil, err
 	}
-	results := make([]R, len(xs))
-	l := &loop{settings: set, size: uint64(len(xs)), stride: 1}
-	// Its own loop, and not For's, saves a call for each item.
-	l.body = func(w *skua.Worker, i, to uint64, alarm bridge.Alarm) (_ uint64, err error) {
-		for {
-			if results[i], err = fn(w, xs[i]); err != nil {
-				return i, err
-			}
-			if i++; i == to || raised(alarm) {
-				return i, nil
-			}
-		}
-	}
-	if err := l.run(ctx, s); err != nil {
+	m := &mapBody[T, R]{xs, make([]R, len(xs)), fn}
+	if err := set.run(ctx, s, pass{Size: uint64(len(xs)), Body: m}); err != nil {
 		return nil, err
 	}
-	return results, nil
+	return m.results, nil
 }
+
+type mapBody[T, R any] struct {
+	xs      []T
+	results []R
+	fn      func(*skua.Worker, T) (R, error)
+}
+
+func (m *mapBody[T, R]) Run(w *skua.Worker, _, i, hi uint64, alarm bridge.Alarm) (_ uint64, err error) {
+	for {
+		if m.results[i], err = m.fn(w, m.xs[i]); err != nil {
+			return i, failedAt(i, err)
+		}
+		if i++; i == hi || rang(alarm) {
+			return i, nil
+		}
+	}
+}
+
+// filterBlock is how many items Filter copies at a time: a count for each block against balance.
+const filterBlock = 4096
 
 // Filter returns a new slice of those of xs that keep accepts, in order, or nil and an error.
 func Filter[T any](ctx context.Context, s *skua.Scheduler, xs []T, keep func(w *skua.Worker, x T) (bool, error), opts ...Option) ([]T, error) {
-	verdicts, err := Map(ctx, s, xs, keep, opts...)
+	set, err := parse(keep != nil, opts)
 	if err != nil {
 		return nil, err
 	}
-	n := 0
-	for _, verdict := range verdicts {
-		n += oneIf(verdict)
+	f := &filter[T]{xs: xs, keep: keep, verdicts: make([]byte, len(xs))}
+	if err := set.run(ctx, s, pass{Size: uint64(len(xs)), Body: f, Then: f.countPass}); err != nil {
+		return nil, err
 	}
-	// Each item is copied and only then counted, since a branch on the verdict mispredicts.
-	kept := make([]T, n)
-	for from, to := 0, 0; to < n; from++ {
-		kept[to] = xs[from]
-		to += oneIf(verdicts[from])
-	}
-	return kept, nil
+	return f.kept, nil
 }
 
-func oneIf(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
+// A filter judges each item, counts what each block keeps, and copies the blocks.
+type filter[T any] struct {
+	xs, kept []T
+	keep     func(*skua.Worker, T) (bool, error)
+	verdicts []byte // 1 to keep
+	ends     []int  // of each block's part of kept
 }
 
-const (
-	// reducePieces trades the calls of fold and merge against balance, since pieces are fixed.
-	reducePieces = 256
-	// maxReducePiece keeps a Reduce of a long slice quick to cancel.
-	maxReducePiece = 1 << 14
-)
+func (f *filter[T]) Run(w *skua.Worker, _, i, hi uint64, alarm bridge.Alarm) (uint64, error) {
+	for {
+		keep, err := f.keep(w, f.xs[i])
+		if err != nil {
+			return i, failedAt(i, err)
+		}
+		var verdict byte
+		if keep {
+			verdict = 1
+		}
+		f.verdicts[i] = verdict
+		if i++; i == hi || rang(alarm) {
+			return i, nil
+		}
+	}
+}
 
-// Reduce folds consecutive pieces of xs in parallel, and merges their results from left to right.
-// The pieces depend only on len(xs) and Grain, so a floating-point sum has the same bits on every
-// run and any number of workers. merge need not commute. Reduce of nothing is the zero value.
-func Reduce[T, R any](ctx context.Context, s *skua.Scheduler, xs []T, fold func(w *skua.Worker, piece []T) (R, error), merge func(a, b R) R, opts ...Option) (R, error) {
-	var total, none R
-	set, err := parse(fold != nil && merge != nil, opts)
-	if err != nil {
-		return none, err
-	}
-	n := uint64(len(xs))
-	size := max(set.grain, min(n/reducePieces, maxReducePiece))
-	partial := make([]R, max(n/size, min(n, 1)))
-	set.grain = 1
-	pieces := uint64(len(partial))
-	l := itemLoop(set, 0, pieces, func(w *skua.Worker, i uint64) (err error) {
-		end := (i + 1) * size
-		if i == pieces-1 { // it takes the remainder, so that no piece is under the grain
-			end = n
+// eachBlock returns a pass that calls visit with the number and bounds of each block.
+func (f *filter[T]) eachBlock(visit func(block, lo, hi int), then func() pass) pass {
+	return pass{Size: uint64(len(f.ends)), Grain: 1, Whole: true, Then: then, Body: rangeBody[int](func(_ *skua.Worker, from, to int) error {
+		for block := from; block < to; block++ {
+			visit(block, block*filterBlock, min((block+1)*filterBlock, len(f.xs)))
 		}
-		partial[i], err = fold(w, xs[i*size:end:end])
-		return err
-	})
-	l.stride = size
-	l.finish = func() {
-		for i, result := range partial {
-			if i > 0 {
-				result = merge(total, result)
-			}
-			total = result
-		}
+		return nil
+	})}
+}
+
+func (f *filter[T]) countPass() pass {
+	f.ends = make([]int, (len(f.xs)+filterBlock-1)/filterBlock)
+	return f.eachBlock(func(block, lo, hi int) { f.ends[block] = bytes.Count(f.verdicts[lo:hi], []byte{1}) }, f.copyPass)
+}
+
+func (f *filter[T]) copyPass() pass {
+	total := 0
+	for block, n := range f.ends {
+		total += n
+		f.ends[block] = total
 	}
-	if err := l.run(ctx, s); err != nil {
-		return none, err
+	f.kept = make([]T, total)
+	return f.eachBlock(f.copyBlock, nil)
+}
+
+// copyBlock copies each item and only then counts it, since a branch on the verdict mispredicts.
+func (f *filter[T]) copyBlock(block, lo, hi int) {
+	into, xs, verdicts := f.kept[:f.ends[block]], f.xs[lo:hi], f.verdicts[lo:hi]
+	if block > 0 {
+		into = into[f.ends[block-1]:]
 	}
-	return total, nil
+	for from, to := 0, 0; to < len(into); from++ {
+		into[to] = xs[from]
+		to += int(verdicts[from])
+	}
 }

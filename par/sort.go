@@ -22,9 +22,10 @@ var errNilCmp = fmt.Errorf("%w: nil cmp function", skua.ErrInvalid)
 //
 // If ctx ends, Sort stops promptly and returns the error as [skua.Scheduler.Run]
 // does. xs then holds the same elements, in no particular order. A short sort
-// that has begun finishes instead, and returns nil.
-func Sort[S ~[]E, E cmp.Ordered](ctx context.Context, s *skua.Scheduler, xs S) error {
-	return s.Run(ctx, func(w *skua.Worker) error { return parsort.Unstable(w, xs, sortkernel.Ordered[E]()) })
+// that has begun finishes instead, and returns nil. Of the options, only
+// [Priority] concerns a sort.
+func Sort[S ~[]E, E cmp.Ordered](ctx context.Context, s *skua.Scheduler, xs S, opts ...Option) error {
+	return runSort(ctx, s, opts, func(w *skua.Worker) error { return parsort.Unstable(w, xs, sortkernel.Ordered[E]()) })
 }
 
 // SortFunc is [Sort] in the order that cmp gives, with the same bounds on time
@@ -37,19 +38,27 @@ func Sort[S ~[]E, E cmp.Ordered](ctx context.Context, s *skua.Scheduler, xs S) e
 // After ctx ends, each worker calls cmp about ten thousand times more at most.
 // A panic in cmp is returned as a [*skua.PanicError]. Whether ctx ends, or cmp
 // panics, calls [runtime.Goexit] or contradicts itself, xs keeps its elements.
-func SortFunc[S ~[]E, E any](ctx context.Context, s *skua.Scheduler, xs S, cmp func(a, b E) int) error {
+func SortFunc[S ~[]E, E any](ctx context.Context, s *skua.Scheduler, xs S, cmp func(a, b E) int, opts ...Option) error {
 	if cmp == nil {
 		return errNilCmp
 	}
-	return s.Run(ctx, func(w *skua.Worker) error { return parsort.Unstable[E](w, xs, sortkernel.Func[E](cmp)) })
+	return runSort(ctx, s, opts, func(w *skua.Worker) error { return parsort.Unstable[E](w, xs, sortkernel.Func[E](cmp)) })
 }
 
 // SortStableFunc is [SortFunc], but keeps elements that tie in their original
 // order. It takes O(n log n) time at worst, and its extra memory is one buffer
 // as long as xs.
-func SortStableFunc[S ~[]E, E any](ctx context.Context, s *skua.Scheduler, xs S, cmp func(a, b E) int) error {
+func SortStableFunc[S ~[]E, E any](ctx context.Context, s *skua.Scheduler, xs S, cmp func(a, b E) int, opts ...Option) error {
 	if cmp == nil {
 		return errNilCmp
 	}
-	return s.Run(ctx, func(w *skua.Worker) error { return parsort.Stable[E](w, xs, cmp) })
+	return runSort(ctx, s, opts, func(w *skua.Worker) error { return parsort.Stable[E](w, xs, cmp) })
+}
+
+func runSort(ctx context.Context, s *skua.Scheduler, opts []Option, sort func(*skua.Worker) error) error {
+	set, err := parse(true, opts)
+	if err != nil {
+		return err
+	}
+	return engine.Sort(ctx, s, set.priority, sort)
 }

@@ -4,7 +4,6 @@ package bridge
 
 import (
 	"context"
-	"time"
 
 	"github.com/skua/skua/internal/syncx"
 )
@@ -12,47 +11,63 @@ import (
 // Skua is the Engine. Package skua sets it when it is initialized.
 var Skua any
 
-// An Engine runs loops and streams.
+// An Engine runs loops, sorts and streams, each as one task of s.
 type Engine[S, W any] interface {
-	// Loop is Run, but a task may hold a lock across it.
-	Loop(ctx context.Context, s S, body func(W) error) error
-	// Piece returns a loop's view of one of its Workers.
-	Piece(w W) Piece
-	// Open begins a stream as one task of s. The calling goroutine must End it.
+	// Loop runs a loop. The calling task may hold a lock across it.
+	Loop(ctx context.Context, s S, l Loop[W]) error
+	// Sort is Run, but the calling task may hold a lock across it.
+	Sort(ctx context.Context, s S, p Priority, fn func(W) error) error
+	// Pause lets waiting work go first, if w is only helping with a sort.
+	Pause(w W)
+	// Workers returns the number of slots, or 0 if s is not valid.
+	Workers(s S) int
+	// Open begins a stream. The calling goroutine must End it.
 	Open(ctx context.Context, s S, p Priority) (Crew[W], error)
 	// Source returns the stream whose source the calling goroutine is, or nil.
 	Source() Crew[W]
 }
 
-// A Piece is a Worker that is running part of a loop.
-type Piece interface {
-	// Workers returns the scheduler's number of slots.
-	Workers() int
-	// StartClock begins the time that Lap measures.
-	StartClock()
-	// Lap returns the time since the last call, or since StartClock.
-	Lap() time.Duration
-	// Step points to the number of items to run at a time, which starts at zero with each loop
-	// and each stolen half.
-	Step() *uint64
-	// Stopped reports whether the loop is cancelled, and if so fails it as cut short.
-	Stopped() bool
-	// Offering reports whether one of the Worker's halves is there for a thief.
-	Offering() bool
-	// ForgetGrain makes the next Join offer its second half, however fine the grain has been.
-	ForgetGrain()
-	// Alarm returns an Alarm that is not yet raised, unless the loop has stopped.
-	Alarm() Alarm
-	// Crash fails the loop, given what recover returned after a panic or a Goexit.
-	Crash(recovered any)
+// A Loop is one or more passes over a range.
+type Loop[W any] struct {
+	Pass[W]
+	Limit    int // on the stretches that run at once, or 0 for the default
+	Priority Priority
 }
 
-// An Alarm tells a run of items, at the cost of three loads, that it should break off: the loop
-// is Stopped, its scheduler is Aborted, or Robbed has passed Seen because a thief has come for work.
+// A Pass runs the offsets from 0 up to Size, in stretches.
+type Pass[W any] struct {
+	Size  uint64
+	Base  uint64 // for the body to add to each offset
+	Grain uint64 // the fewest offsets in a stretch; at least 1
+	Whole bool   // a stretch is one call of the user's, and so cannot be broken off
+	Body  Body[W]
+
+	// Sections, if set, takes the place of Body and Then.
+	Sections Sections[W]
+	// Bound, if set, keeps offsets from it on from starting, and has the rest start roughly in order.
+	// Only a body may change it. The pass ends when nothing below it is left.
+	Bound *syncx.Uint64
+	// Then, if set, runs in the task once the pass has succeeded. It returns the next, or one with no Body.
+	Then func() Pass[W]
+}
+
+// Sections are for a pass that keeps state from one stretch to the next.
+type Sections[W any] interface {
+	// From returns the body for consecutive stretches that begin at lo.
+	From(lo uint64) Body[W]
+	Then() Pass[W]
+}
+
+// A Body runs offsets from lo up to hi, or fewer once the alarm has rung, and returns the next one. An
+// error fails the loop.
+type Body[W any] interface {
+	Run(w W, base, lo, hi uint64, alarm Alarm) (next uint64, err error)
+}
+
+// An Alarm has rung once Rings differs from Heard.
 type Alarm struct {
-	Stopped, Aborted *syncx.Bool
-	Robbed           *syncx.Uint32
-	Seen             uint32
+	Rings *syncx.Uint32
+	Heard uint32
 }
 
 // A Crew runs the work of one stream, even while the scheduler drains.

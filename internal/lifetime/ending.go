@@ -138,3 +138,25 @@ func CutError(ctx context.Context) error {
 	}
 	return endingOf(ctx).cut
 }
+
+// EndsWith reports whether n is sure to have ended whenever ctx has.
+func (n *Node) EndsWith(ctx context.Context) bool {
+	const near = 8 // ancestors worth comparing before paying for a Done channel
+	ctx = unwrapView(ctx)
+	for up, steps := n.up(), 0; up != nil && steps < near; up, steps = up.up(), steps+1 {
+		if other, ok := ctx.(*Node); ok && other == up {
+			return true
+		}
+	}
+	if other, ok := ctx.(*Node); ok && n.root.outer == nil && other.root != n.root {
+		return false
+	}
+	done := ctx.Done()
+	return done == nil || done == n.root.outer || done == n.domain.done
+}
+
+// MayHaveEnded is the part of Ended that is small enough to inline. If it is false, so is Ended.
+func (n *Node) MayHaveEnded() bool {
+	root := n.root
+	return n.ending.Load() != nil || n.checked.Load() != root.endings.Load() || root.outer != nil || n.domain.aborted.Load()
+}

@@ -10,7 +10,7 @@ import (
 func Stable[E any](w *skua.Worker, xs []E, order sortkernel.Func[E]) error {
 	m := &merger[E]{newSorter[E](w, order, len(xs)), order}
 	mergeSort(w, mergeRange[E]{merger: m, xs: xs})
-	return m.ctx.Err()
+	return m.outcome()
 }
 
 // A merger is a sorter whose order can merge.
@@ -29,7 +29,7 @@ type mergeRange[E any] struct {
 
 func mergeSort[E any](w *skua.Worker, r mergeRange[E]) (none struct{}) {
 	n := len(r.xs)
-	if r.sorted >= n || r.canceled() {
+	if r.pause(w, n); r.sorted >= n || r.canceled() {
 		return none
 	}
 	if n <= r.Small {
@@ -107,7 +107,7 @@ const (
 
 func merge[E any](w *skua.Worker, m mergeJob[E]) (none struct{}) {
 	a, b := m.a, m.b
-	switch {
+	switch m.pause(w, len(m.dst)); {
 	case len(m.dst) > m.Piece:
 		if !m.canceled() {
 			first, second := m.split()

@@ -12,7 +12,7 @@ import (
 func Unstable[E any](w *skua.Worker, xs []E, order sortkernel.Order[E]) error {
 	s := newSorter(w, order, len(xs))
 	quickSort(w, quickRange[E]{sorter: s, xs: xs, depthLeft: 2 * bits.Len(uint(len(xs)))})
-	return s.ctx.Err()
+	return s.outcome()
 }
 
 // A quickRange is a part of the slice that holds the right elements, unsorted.
@@ -26,7 +26,7 @@ type quickRange[E any] struct {
 func quickSort[E any](w *skua.Worker, r quickRange[E]) (none struct{}) {
 	for len(r.xs) > r.Small {
 		xs := r.xs
-		if r.canceled() {
+		if r.pause(w, len(xs)); r.canceled() {
 			return none
 		}
 		if r.depthLeft == 0 {

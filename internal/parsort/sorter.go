@@ -10,8 +10,12 @@ import (
 	"context"
 
 	"github.com/skua/skua"
+	"github.com/skua/skua/internal/bridge"
+	"github.com/skua/skua/internal/lifetime"
 	"github.com/skua/skua/internal/sortkernel"
 )
+
+var engine = bridge.Skua.(bridge.Engine[*skua.Scheduler, *skua.Worker])
 
 const (
 	// sortPasses is roughly how many passes over a short range it takes to sort
@@ -42,6 +46,17 @@ func newSorter[E any](w *skua.Worker, order sortkernel.Order[E], n int) *sorter[
 
 func (s *sorter[E]) canceled() bool { return s.ctx.Err() != nil }
 
+// outcome is nil unless the sort was cancelled.
+func (s *sorter[E]) outcome() error { return lifetime.CutError(s.ctx) }
+
+// pause precedes a step on n elements, and lets other work have a helper's slot first. The steps that it
+// passes over add up to little, since they all lie within one that it did not.
+func (s *sorter[E]) pause(w *skua.Worker, n int) {
+	if s.worthForking(n) {
+		engine.Pause(w)
+	}
+}
+
 // worthForking reports whether sorting n elements repays waking a worker.
 func (s *sorter[E]) worthForking(n int) bool { return n > s.Piece/sortPasses }
 
@@ -69,6 +84,7 @@ type pass struct {
 func visitPieces(w *skua.Worker, p pass) (none struct{}) {
 	count := p.numbers.len()
 	if count == 1 {
+		engine.Pause(w)
 		p.visit(p.numbers.lo, p.indices)
 		return none
 	}

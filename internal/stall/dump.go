@@ -76,3 +76,10 @@ func Read[T any](dump []byte, method string, owners []*T) (least State, stacks [
 	}
 	return least, stacks
 }
+
+// Bubble returns the name of the calling goroutine's synctest bubble, from the header of its stack.
+func Bubble() string {
+	header := make([]byte, 128)
+	_, name, _ := bytes.Cut(header[:runtime.Stack(header, false)], []byte("synctest bubble "))
+	return string(name[:len(name)-len(bytes.TrimLeft(name, "0123456789"))])
+}

@@ -1,0 +1,172 @@
+package skua
+
+// How a Stream's source acts for the Stream.
+//
+// A source runs on a goroutine of its own, which holds no slot. That goroutine gets a Worker that runs
+// no task, and whose sponsor is the Stream's crew. So what it calls finds the Stream's priority, and is
+// admitted during a drain. Each call that it makes also holds a unit of the crew's second scope, and is
+// cancelled when that is. The Stream's end waits for those calls, and not for the goroutine, which may
+// be stuck in a read.
+
+import (
+	"context"
+	"runtime/pprof"
+
+	"github.com/skua/skua/internal/goid"
+	"github.com/skua/skua/internal/lifetime"
+	"github.com/skua/skua/internal/syncx"
+)
+
+// A crew runs the work of one Stream. Package bridge states the contracts of its methods.
+type crew struct {
+	scope   scope // of the Stream's own jobs
+	sourced scope // of the calls that its sources make
+	opener  *Worker
+	id      goid.ID // of the opener's goroutine
+	outer   *Worker // stands for the opener's tasks on other schedulers; never changes
+	traced  tracedTask
+
+	closing, closingSourced, ended syncx.Bool // each step is taken once, by the opener or a sponsor
+}
+
+func (s *Scheduler) openCrew(ctx context.Context, r *request) *crew {
+	s.counters.submitted.Add(1)
+	s.counters.started.Add(1)
+	c := &crew{opener: r.caller, id: goid.Current()}
+	ctx, c.traced = traceTask(ctx, "skua.Stream")
+	c.scope.nest(s, ctx, r)
+	c.sourced.open(s, &c.scope.life, lifetime.Nested, r)
+	c.sourced.pending.Store(1)
+	for w := r.caller; w != nil; w = w.outer {
+		top := w.scope.top()
+		if syncx.Raise(&top.shared); w.s != s && c.outer.within(w.s) == nil {
+			c.outer = &Worker{s: w.s, outer: c.outer, sponsor: c, visit: visit{scope: top, rank: w.rank}}
+		}
+	}
+	s.attend(c.id, 1)
+	c.scope.acceptSponsor(r.caller, func() {
+		_ = c.finish(nil) // the opener gets the same outcome, if it ever asks
+		c.count(true)
+	})
+	return c
+}
+
+// acceptSponsor ties a new scope to the Stream whose source is calling, if one is. When that Stream
+// ends, sc is cancelled and awaited: by finish, unless that is nil.
+func (sc *scope) acceptSponsor(caller *Worker, finish func()) {
+	if caller == nil || caller.sponsor == nil {
+		return
+	}
+	sourced := &caller.sponsor.sourced
+	if sourced.cancelled() || !sourced.tryHold() {
+		sc.cancel()
+		return
+	}
+	stop := syncx.AfterDone(&sourced.life, func() {
+		if sc.cancel(); finish != nil {
+			finish()
+		} else {
+			sc.await(nil, terms{}, sc.idle, nil)
+		}
+		sourced.release(1, nil, false)
+	})
+	sc.mu.Lock()
+	defer sc.mu.Unlock()
+	rare := sc.rareLocked()
+	rare.stops = append(rare.stops, func() bool {
+		stopped := stop()
+		if stopped {
+			sourced.release(1, nil, false)
+		}
+		return stopped
+	})
+	if sc.closed { // a future may have settled already
+		rare.stopWatching()
+	}
+}
+
+func (c *crew) Context() context.Context { return &c.scope.life }
+
+func (c *crew) Terms() (workers int, priority int8) {
+	return int(c.scope.s.workers.Load()), int8(High) - int8(c.scope.life.Rank())
+}
+
+func (c *crew) Read(fn func(), done func(crash error)) {
+	s := c.scope.s
+	w := newWorker(s)
+	w.sponsor, w.outer, w.blocked, w.scope, w.rank = c, c.outer, true, &c.scope, rank(c.scope.life.Rank())
+	syncx.Go(func() {
+		pprof.SetGoroutineLabels(c.scope.life.Values())
+		id, returned := goid.Current(), false
+		registry.Replace(id, nil, w)
+		var failure error
+		defer func() {
+			registry.Replace(id, w, nil)
+			done(failure)
+		}()
+		defer func() {
+			if !returned {
+				crashed := newCrash(recover())
+				if failure = crashed.PanicError; !crashed.goexit {
+					s.report(crashed)
+				}
+			}
+		}()
+		fn()
+		returned = true
+	})
+}
+
+func (c *crew) Go(fn func(*Worker)) {
+	sc, w := &c.scope, current()
+	switch {
+	case w.isTaskOf(sc.s) && w.scope == sc:
+		w.post(Task(fn), invitation)
+	case sc.tryHold():
+		sc.publish(w.newJob(sc, Task(fn), ready|invitation|rank(sc.life.Rank()).state(), false).open(), nil, false, 0)
+	}
+}
+
+func (c *crew) Pause(w *Worker) bool {
+	w.forgetGrain()
+	w.gaveWay = w.helperIsWanted(w.s.now())
+	return !w.gaveWay
+}
+
+func (c *crew) Fail(err error) { c.scope.fail(err) }
+
+func (c *crew) Suspend(fn func()) {
+	sc := &c.scope
+	sc.beginNeed(c.opener)
+	defer sc.endNeed(c.opener)
+	c.opener.withoutSlot(sc.lend(c.opener), fn)
+}
+
+func (c *crew) Wait() error { return c.finish(c.opener) }
+
+func (c *crew) finish(caller *Worker) error {
+	if !c.closing.Swap(true) {
+		c.scope.release(1, nil, false)
+	}
+	c.scope.await(caller, terms{}, c.scope.idle, nil)
+	if c.sourced.cancel(); !c.closingSourced.Swap(true) {
+		c.sourced.release(1, nil, false)
+	}
+	c.sourced.await(caller, terms{}, c.sourced.idle, nil)
+	c.sourced.close()
+	c.scope.close()
+	return c.scope.outcome()
+}
+
+func (c *crew) End(failed bool) {
+	c.scope.s.attend(c.id, -1)
+	c.count(failed)
+}
+
+func (c *crew) count(failed bool) {
+	if s := c.scope.s; !c.ended.Swap(true) {
+		c.traced.end()
+		s.counters.countEnd(failed)
+		s.dismiss(nil)
+	}
+}

@@ -1,0 +1,152 @@
+package skua
+
+// How a group keeps to its limit.
+//
+// A task takes a place before it is published, and vacates it when it ends or is dropped. A caller of Go
+// who finds no place waits for one. A task of the group's own must not, since it has a place itself, so
+// its new task is held in the backlog; so is one whose dependencies have just succeeded. A place that
+// comes free goes to the backlog first.
+//
+// Whoever must wait sets crowded and then tries again, and whoever vacates a place counts that and then
+// reads crowded. So one of them sees the other.
+
+import (
+	"github.com/skua/skua/internal/syncx"
+)
+
+type limiter struct {
+	// The places in use are the difference of two counts, so that a producer and the slots do not write
+	// the same cache line.
+	admitted syncx.Int64
+	_        [64]byte
+	vacated  syncx.Int64
+	_        [56]byte
+
+	scope    *scope
+	limit    syncx.Int64 // none if not positive
+	crowded  syncx.Bool  // backlog or callers may not be empty
+	overfull syncx.Bool  // the limit has been lowered below the places in use
+
+	// Under the scope's lock.
+	backlog []heldJob
+	callers waitList
+}
+
+func (lim *limiter) set(limit int64) {
+	if lim.limit.Store(limit); lim.excess() > 0 {
+		lim.overfull.Store(true)
+	}
+	lim.share(nil)
+}
+
+// excess returns how many more places are in use than the limit allows.
+func (lim *limiter) excess() int64 {
+	limit := lim.limit.Load()
+	if limit <= 0 {
+		return 0
+	}
+	vacated := lim.vacated.Load()
+	return lim.admitted.Load() - vacated - limit
+}
+
+// admit takes a place, if there is one.
+func (lim *limiter) admit() bool {
+	for {
+		limit, admitted := lim.limit.Load(), lim.admitted.Load()
+		if limit > 0 && admitted-lim.vacated.Load() >= limit {
+			return false
+		}
+		if lim.admitted.CompareAndSwap(admitted, admitted+1) {
+			return true
+		}
+	}
+}
+
+// tryAdmit is admit for a newcomer, who must not overtake those that wait.
+func (lim *limiter) tryAdmit() bool { return !lim.crowded.Load() && lim.admit() }
+
+// awaitAdmission returns true with a place, or false if the group is cancelled first.
+func (lim *limiter) awaitAdmission(caller *Worker) bool {
+	sc := lim.scope
+	sc.beginNeed(caller)
+	defer sc.endNeed(caller)
+	return sc.s.await(caller, &lim.callers, &sc.mu, sc.life.Done(), func(*waiter) bool {
+		if lim.crowded.Store(true); lim.callers.first != nil || len(lim.backlog) > 0 || !lim.admit() {
+			return false
+		}
+		lim.crowded.Store(false)
+		return true
+	}, func() work { return sc.lend(caller) })
+}
+
+// queue publishes a held job as soon as it has a place. by is the caller's Worker, or nil.
+func (lim *limiter) queue(h heldJob, by *Worker) {
+	sc := lim.scope
+	sc.mu.Lock()
+	lim.backlog = append(lim.backlog, h)
+	lim.crowded.Store(true)
+	sc.mu.Unlock()
+	lim.share(by)
+}
+
+// sendBack is for a claimed task of a group that is overfull. If too many are still ahead of it, it gives
+// up its place for the backlog, and sendBack reports true.
+func (lim *limiter) sendBack(claimed ticket, w *Worker) bool {
+	if lim.excess() <= 0 {
+		return false
+	}
+	h := heldJob{ticket: claimed.job.next(claimed.state&(oneUse-1)&^(ready|roomed|limited) | held).open()}
+	if w.slot != nil {
+		h.pin = w.slot.id
+	}
+	lim.scope.list(h.ticket, false)
+	lim.vacated.Add(1)
+	lim.queue(h, w)
+	return true
+}
+
+// vacate gives back a place. by is the caller's Worker, or nil.
+func (lim *limiter) vacate(by *Worker) {
+	if lim.vacated.Add(1); lim.crowded.Load() {
+		lim.share(by)
+	}
+}
+
+// share gives the free places to the backlog and to waiting callers.
+func (lim *limiter) share(by *Worker) {
+	for {
+		h, wt := lim.admitNext()
+		switch {
+		case wt != nil:
+			wt.wake(nil)
+		case h.job == nil:
+			return
+		case !lim.scope.unhold(h, limited, by):
+			lim.vacated.Add(1)
+		}
+		if !lim.crowded.Load() {
+			return
+		}
+	}
+}
+
+// admitNext returns the job or else the caller that it has taken a place for, or neither.
+func (lim *limiter) admitNext() (h heldJob, wt *waiter) {
+	sc := lim.scope
+	sc.mu.Lock()
+	defer sc.mu.Unlock()
+	if sc.cancelled() { // a sweep drops them; to publish one would start another sweep
+		lim.backlog = nil
+	}
+	switch {
+	case len(lim.backlog) == 0 && lim.callers.first == nil || !lim.admit():
+	case len(lim.backlog) > 0:
+		h, lim.backlog[0] = lim.backlog[0], h
+		lim.backlog = lim.backlog[1:]
+	default:
+		wt = lim.callers.first
+		lim.callers.remove(wt)
+	}
+	lim.crowded.Store(len(lim.backlog) > 0 || lim.callers.first != nil)
+	return h, wt
+}

@@ -1,0 +1,387 @@
+package skua
+
+// How a loop is shared.
+//
+// A loop is a range of offsets, kept as a list of pieces. Each member of the loop has one piece, and runs
+// it from the front, a stretch at a time. A member whose piece is used up takes one that another has
+// left, or else the back half of the longest. The caller is the first member. To get more, a member puts
+// one invitation on its deque; whoever takes that joins, and puts out the next. So a loop that is over
+// before anybody comes costs one push, and its Limit is just a bound on the members.
+//
+// A stretch starts at one item, so that long items spread at once, and then follows the measured speed,
+// so that cheap ones run without interruption. Between stretches, a helper leaves if other work wants
+// its slot. Items may turn slow in the middle of a stretch, so each one tests the alarm, which rings
+// every millisecond and at every cancellation, and the rest of the stretch then goes back to its piece.
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/skua/skua/internal/bridge"
+	"github.com/skua/skua/internal/clock"
+	"github.com/skua/skua/internal/errpair"
+	"github.com/skua/skua/internal/pace"
+	"github.com/skua/skua/internal/syncx"
+)
+
+// The default bound on a loop's members, which matters only when items wait: overlap against memory.
+const leastMembers, membersPerWorker = 64, 4
+
+type loop struct {
+	scope   scope
+	caller  *Worker
+	limit   int64
+	invited syncx.Bool  // an invitation is out
+	seats   syncx.Int64 // members, and the invitation
+
+	mu     syncx.Mutex // taken before any piece's
+	pass   bridge.Pass[*Worker]
+	pieces []*piece // those that have a member, or offsets left
+	first  piece
+	list   [4]*piece // backs pieces, while that is short
+}
+
+// A piece is the offsets from next up to end.
+type piece struct {
+	mu        syncx.Mutex
+	next, end uint64
+	taken     bool                 // it has a member; under the loop's mu
+	body      bridge.Body[*Worker] // its member's; nil until that starts on it
+	_         [64]byte
+}
+
+// A member is one goroutine's part in a loop.
+type member struct {
+	*loop
+	w      *Worker
+	pass   bridge.Pass[*Worker]
+	piece  *piece
+	step   uint64
+	lo, hi uint64 // the stretch that it has claimed
+	more   bool   // there may be work for others besides
+}
+
+// runLoop runs a loop as one task. It reuses the record of one that nobody else has seen.
+func (s *Scheduler) runLoop(ctx context.Context, spec *bridge.Loop[*Worker]) error {
+	var r request
+	if err := s.parseBridged(ctx, &r, spec.Priority); err != nil {
+		return err
+	}
+	l := s.spareLoops.Get().(*loop)
+	l.limit = int64(spec.Limit)
+	if l.limit == 0 {
+		l.limit = max(leastMembers, membersPerWorker*int64(s.workers.Load()))
+	}
+	l.begin(spec.Pass)
+	l.seats.Store(1)
+	l.scope.unfinished.Store(true)
+	err := s.run(ctx, &l.scope, &r, loopCall, func(w *Worker) error {
+		l.caller = w
+		return l.work(w, true)
+	})
+	if err == nil && l.scope.rare == nil && !l.scope.shared.Load() {
+		*l = loop{}
+		s.spareLoops.Put(l)
+	}
+	return err
+}
+
+// begin makes pass the loop's work. It needs mu, once the loop has started.
+func (l *loop) begin(pass bridge.Pass[*Worker]) {
+	p := &l.first
+	if l.pieces != nil {
+		p = new(piece)
+	}
+	p.end, l.pass = pass.Size, pass
+	l.pieces = append(l.list[:0], p)
+}
+
+// invite puts out an invitation, unless one is out or the loop is full.
+func (l *loop) invite(w *Worker) {
+	if l.invited.Load() || l.seats.Load() >= l.limit || !l.invited.CompareAndSwap(false, true) {
+		return
+	}
+	if !syncx.RaiseBelow(&l.seats, l.limit) {
+		l.invited.Store(false)
+		return
+	}
+	if w.credit == 0 { // one unit only, and so that the scope does not count as shared
+		w.credit++
+		l.scope.pending.Add(1)
+	}
+	w.post(l, invitation|callers)
+}
+
+// run takes up an invitation.
+func (l *loop) run(w *Worker) error {
+	if w != l.caller {
+		syncx.Raise(&l.scope.shared)
+	}
+	if !l.scope.unfinished.Load() {
+		return nil
+	}
+	// First, so that whoever gives offsets back either is seen to have done so, or invites again.
+	l.invited.Store(false)
+	if w == l.caller {
+		return l.work(w, false)
+	}
+	began := w.s.now()
+	l.caller.robbed.Add(1)
+	err := l.work(w, false)
+	w.s.judgeTheft(w.s.now() - began)
+	return err
+}
+
+// work runs stretches until there is none for w, or w should leave. opens is set for the loop's first member.
+func (l *loop) work(w *Worker, opens bool) error {
+	s, m := w.s, member{loop: l, w: w}
+	var began, mark time.Duration
+	for leaving := false; ; opens = false {
+		if leaving || m.piece == nil || !m.claim() {
+			if !m.move(leaving, opens) {
+				return nil
+			}
+			if m.more && m.step == 1 {
+				mark = s.now()
+				began = mark
+			}
+		}
+		ran, ok := m.stretch()
+		if !ok {
+			return nil
+		}
+		if !m.more && ran == m.hi-m.lo && w == l.caller { // so there is nothing to learn
+			continue
+		}
+		now := s.now()
+		limit := pace.BlindLimit(m.pass.Size, int(s.workers.Load()), s.clock.Virtual(), m.pass.Whole)
+		m.step, mark = pace.NextStep(m.step, ran, now-mark, limit), now
+		s.noteProgress(now - began)
+		leaving = w != l.caller && w.helperIsWanted(now)
+	}
+}
+
+// left returns how many of p's offsets may be run now. It needs p.mu.
+func (m *member) left(p *piece) uint64 {
+	end := p.end
+	if m.pass.Bound != nil {
+		end = min(end, m.pass.Bound.Load())
+	}
+	return max(end, p.next) - p.next
+}
+
+// share returns how many of left offsets make a stretch, so that neither it nor the rest is under the grain.
+func (m *member) share(left uint64) uint64 {
+	if n := max(m.step, m.pass.Grain); n < left && left-n >= m.pass.Grain {
+		return n
+	}
+	return left
+}
+
+// claim takes the next stretch of the member's piece, and reports false if there is none.
+func (m *member) claim() bool {
+	p := m.piece
+	p.mu.Lock()
+	left := m.left(p)
+	n := m.share(left)
+	m.lo, m.hi, m.more = p.next, p.next+n, n < left
+	p.next = m.hi
+	p.mu.Unlock()
+	return n > 0
+}
+
+// stretch runs the offsets that the member has claimed, or those before an alarm, and returns how many.
+// It reports false if the loop has failed or been cancelled.
+func (m *member) stretch() (ran uint64, ok bool) {
+	w, p, sc := m.w, m.piece, &m.scope
+	alarm := w.s.alarm.listen(m.hi-m.lo > 1 && !m.pass.Whole)
+	if sc.cancelled() {
+		return 0, false
+	}
+	if m.more {
+		m.invite(w)
+	}
+	if p.body == nil {
+		if p.body = m.pass.Body; m.pass.Sections != nil {
+			p.body = m.pass.Sections.From(m.lo)
+		}
+	}
+	w.forgetGrain()
+	next, err := p.body.Run(w, m.pass.Base, m.lo, m.hi, alarm)
+	if err != nil {
+		if cut := sc.context().Err(); cut != nil && errpair.Covers(err, cut) {
+			err = nil // the item did not fail, but was cut short
+		}
+		w.fail(err)
+		return 0, false
+	}
+	if next < m.hi {
+		p.mu.Lock()
+		p.next = next
+		p.mu.Unlock()
+	}
+	return next - m.lo, true
+}
+
+// move gives up the member's piece and claims a stretch of another, unless it is leaving. If it reports
+// false, the member has left. Whoever gives up the last piece of a pass starts the next.
+func (m *member) move(leaving, opens bool) bool {
+	for {
+		m.mu.Lock()
+		m.pass = m.loop.pass
+		concludes := opens || m.piece != nil
+		spare := m.putDown()
+		found := m.takeUp(spare, leaving)
+		concludes = concludes && !found && !slices.ContainsFunc(m.pieces, func(p *piece) bool { return p.taken })
+		m.mu.Unlock()
+		switch {
+		case found && !leaving:
+			return true
+		case concludes && m.nextPass():
+			opens = true
+			continue
+		}
+		if m.seats.Add(-1); found {
+			m.w.gaveWay = true
+			m.invite(m.w)
+		}
+		return false
+	}
+}
+
+// nextPass follows a pass that has been completed, and reports whether there is another.
+func (m *member) nextPass() bool {
+	var next bridge.Pass[*Worker]
+	if m.pass.Sections != nil {
+		next = m.pass.Sections.Then()
+	} else if m.pass.Then != nil {
+		next = m.pass.Then()
+	}
+	if next.Body == nil {
+		m.scope.unfinished.Store(false)
+		return false
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.begin(next)
+	m.step = 0
+	return true
+}
+
+// putDown gives up the member's piece, and returns it if it is used up. It needs the loop's mu.
+func (m *member) putDown() (spare *piece) {
+	p := m.piece
+	if m.piece = nil; p == nil {
+		return nil
+	}
+	if p.taken = false; p.next < p.end {
+		return nil
+	}
+	i := slices.Index(m.pieces, p)
+	m.pieces = slices.Delete(m.pieces, i, i+1)
+	return p
+}
+
+// takeUp reports whether any work is left, and unless the member is only asking, claims a stretch of it.
+// It may use spare as the member's new piece. It needs the loop's mu.
+func (m *member) takeUp(spare *piece, asking bool) bool {
+	for {
+		from, others := m.choose()
+		if from == nil || asking {
+			return from != nil
+		}
+		if m.step == 0 || m.pass.Bound == nil { // another part of the range may have another cost
+			m.step = 1
+		}
+		if m.piece = m.cut(from, spare); m.piece == nil {
+			continue // its member has been quicker
+		}
+		m.piece.taken = true
+		if m.piece != from {
+			m.pieces, others = append(m.pieces, m.piece), true
+		}
+		if m.claim() {
+			m.more = m.more || others
+			return true
+		}
+		spare = m.putDown() // the bound has fallen
+	}
+}
+
+// choose returns the piece to take work from, or nil, and whether others have work too. With a bound
+// that is the lowest, and otherwise one that has been left, or else the longest.
+func (m *member) choose() (best *piece, others bool) {
+	var bestScore uint64
+	for _, p := range m.pieces {
+		p.mu.Lock()
+		score, next := m.left(p), p.next
+		p.mu.Unlock()
+		if score == 0 {
+			continue
+		}
+		if m.pass.Bound != nil {
+			score = math.MaxUint64 - next
+		} else if !p.taken {
+			score = math.MaxUint64
+		}
+		if others = best != nil; best == nil || score > bestScore {
+			best, bestScore = p, score
+		}
+	}
+	return best, others
+}
+
+// cut returns from itself or a part of it, or nil if it has nothing left.
+func (m *member) cut(from, spare *piece) *piece {
+	if !from.taken && m.pass.Bound == nil {
+		return from
+	}
+	if spare == nil {
+		spare = new(piece)
+	}
+	from.mu.Lock()
+	defer from.mu.Unlock()
+	left := m.left(from)
+	switch spare.body = nil; {
+	case left == 0:
+		return nil
+	case !from.taken: // the front, so that work goes in order
+		spare.next, spare.end = from.next, from.next+m.share(left)
+		from.next = spare.end
+	case left/2 < m.pass.Grain:
+		spare.next, spare.end, from.end = from.next, from.end, from.next
+	default:
+		mid := from.next + left/2
+		spare.next, spare.end, from.end = mid, from.end, mid
+	}
+	return spare
+}
+
+// An alarm tells the members of all loops to break off their stretches.
+type alarm struct {
+	rings syncx.Uint32
+	set   syncx.Bool // it will ring within pace.TurnTime
+	_     syncx.CacheLine
+	timer clock.Timer
+}
+
+// listen returns what a stretch must test. If wind is set, the alarm will ring in time for it.
+func (a *alarm) listen(wind bool) bridge.Alarm {
+	heard := bridge.Alarm{Rings: &a.rings, Heard: a.rings.Load()} // first: a ring follows the clearing of set
+	if wind && !a.set.Load() && a.set.CompareAndSwap(false, true) {
+		a.timer.Set(pace.TurnTime, func() {
+			a.set.Store(false)
+			a.rings.Add(1)
+		})
+	}
+	return heard
+}
+
+// ringAlarm follows a cancellation.
+func (s *Scheduler) ringAlarm() {
+	if s.alarm.set.Load() {
+		s.alarm.rings.Add(1)
+	}
+}

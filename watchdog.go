@@ -1,0 +1,258 @@
+package skua
+
+// What happens when every slot is stuck.
+//
+// A task that queues on a mutex keeps its slot. If all slots are held like that while the mutex's
+// owner is suspended, the owner would never get one back. Nothing tells the scheduler that a task has
+// parked, so a timer checks, for as long as anybody is waiting for the scheduler's work:
+//
+//  1. If a slot is idle, or any has moved on since the last check, all is well. That costs a few loads.
+//  2. Otherwise a dump of all goroutines shows what each slot's holder is waiting for.
+//  3. If two dumps in a row show them all parked on locks, that is a stall. Suspended tasks that are
+//     ready go on without a slot. For those that are not, so does the work that they wait for.
+//
+// A program that stalls once will do so again. So for a while afterwards the watchdog is wary: it looks
+// as soon as somebody needs a slot, and believes one dump.
+//
+// The same timer notices when tasks inside Block have kept all new work out (block.go).
+
+import (
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/skua/skua/internal/clock"
+	"github.com/skua/skua/internal/pace"
+	"github.com/skua/skua/internal/stall"
+	"github.com/skua/skua/internal/syncx"
+)
+
+type watchdog struct {
+	armed syncx.Bool // a check is coming
+	wary  syncx.Bool
+	_     syncx.CacheLine
+
+	waitingCallers syncx.Int64 // that wait for a scope's work, or for their first slot
+	_              syncx.CacheLine
+
+	// inspect returns what the holders of slots are doing. Without it there is no watchdog.
+	inspect func(holders []*Worker) (stall.State, []string)
+	timer   clock.Timer
+
+	checking           syncx.Mutex // guards the rest
+	watch              pace.Watch
+	ended              uint64 // tasks that had ended at the last check
+	stallLog, stuckLog bool   // each is written once
+}
+
+// hosting runs fn. In a dump, its frame tells which Worker a goroutine has.
+//
+//go:noinline
+func (w *Worker) hosting(fn func()) {
+	fn()
+	w.hosted++ // keeps w alive across the call, so that the dump is sure of it
+}
+
+func inspectDump(holders []*Worker) (stall.State, []string) {
+	return stall.Read(stall.Dump(), "skua.(*Worker).hosting", holders)
+}
+
+// alertWatchdog follows the start of a wait that only a slot can end.
+func (s *Scheduler) alertWatchdog() {
+	d := &s.watchdog
+	switch {
+	case d.inspect == nil:
+	case d.wary.Load():
+		d.armed.Store(true)
+		d.timer.Set(0, s.checkSlots)
+	case !d.armed.Load() && d.armed.CompareAndSwap(false, true):
+		d.timer.Set(pace.CheckPeriod, s.checkSlots)
+	}
+}
+
+// checkSlots is the watchdog's timer.
+func (s *Scheduler) checkSlots() {
+	d := &s.watchdog
+	d.checking.Lock()
+	defer d.checking.Unlock()
+	d.armed.Store(false) // first: whoever begins to wait after the counts below are read sets it again
+	stats, now := s.Stats(), s.now()
+	ended := stats.Completed + stats.Failed
+	shutOut := s.blockers.excess.Load() > 0 && s.config.MaxBlocked == 0 && stats.Queued > 0
+	if shutOut && ended == d.ended && s.idleCount.Load() > 0 {
+		s.raiseBlockCap()
+	}
+	d.ended = ended
+
+	needed := stats.Suspended > 0 || s.waitingCallers.Load() > 0
+	d.watch.Observe(now, s.progress(), needed && s.idleCount.Load() == 0)
+	// In a bubble the clock stands still while anybody is parked on a lock, so there is no stall to see.
+	if d.watch.WantsDump(now, s.clock.Virtual() && !syncx.Exploring, !d.stuckLog, stall.OthersRunning) {
+		s.examineHolders(now)
+	}
+	d.wary.Store(d.watch.Wary(now))
+	// A timer that never stops would keep a bubble from noticing a deadlock.
+	if shutOut || needed && (!s.clock.Virtual() || d.watch.MayBeStuck(now)) {
+		d.armed.Store(true)
+		d.timer.Set(d.watch.Delay(s.now()), s.checkSlots)
+	}
+}
+
+// progress returns a count that grows whenever a slot ends a task or changes hands.
+func (s *Scheduler) progress() (n uint64) {
+	for _, sl := range s.allSlots() {
+		c := &sl.counters
+		n += c.completed.Load() + c.failed.Load() + c.suspended.Load() + c.resumed.Load()
+	}
+	return n
+}
+
+// holders returns the holder of each slot, or nil if one has none.
+func (s *Scheduler) holders() (all []*Worker) {
+	workers := s.workers.Load()
+	for _, sl := range s.allSlots()[:workers] {
+		w := sl.holder.Load()
+		if w == nil {
+			return nil
+		}
+		all = append(all, w)
+	}
+	return all
+}
+
+func (s *Scheduler) examineHolders(began time.Duration) {
+	d, progress, holders := &s.watchdog, s.progress(), s.holders()
+	state, stacks := stall.Busy, []string(nil)
+	if holders != nil {
+		state, stacks = d.inspect(holders)
+	}
+	if s.progress() != progress {
+		state = stall.Busy
+	}
+	stalled, stuck := d.watch.Dumped(began, s.now(), state == stall.Locked)
+	helped := stalled && s.relieve()
+	if stalled && !helped {
+		d.watch.Fruitless(began, s.now())
+	}
+	switch {
+	case helped && !d.stallLog:
+		d.stallLog = true
+		s.logHolders("skua: every worker is parked on a lock that a suspended task may hold, so suspended tasks go on "+
+			"without a worker. To avoid the delay, take such a lock inside Worker.Block.", stacks)
+	case stuck && state >= stall.Waiting && s.waitingCallers.Load() > 0 && !d.stuckLog:
+		d.stuckLog = true
+		s.logHolders("skua: every worker has been waiting outside the scheduler for 10 s, while other calls wait for "+
+			"a worker. A task should wait for a goroutine, a channel or a lock inside Worker.Block.", stacks)
+	}
+}
+
+func (s *Scheduler) logHolders(message string, stacks []string) {
+	const shown = 8
+	slog.Warn(message, "scheduler", s.config.Name, "stacks", strings.Join(stacks[:min(len(stacks), shown)], "\n\n"))
+}
+
+// relieve lets suspended tasks go on without a slot, and reports whether it found any to help.
+func (s *Scheduler) relieve() (helped bool) {
+	s.letInIf(func(wt *waiter) bool { return wt.worker != nil })
+	jobs := s.injector.jobs()
+	for sl := range s.offering(0) {
+		for j := range sl.deque.all() {
+			jobs = append(jobs, j.ticket())
+		}
+	}
+	for _, t := range jobs {
+		if t.state&vital != 0 && t.state&handOver != 0 {
+			if wk := t.claim(ready); wk.found() {
+				wk.waiter().grant(nil)
+				helped = true
+			}
+		}
+	}
+	if helped { // one of those probably holds the lock
+		return true
+	}
+	needless := map[*scope]bool{}
+	for _, t := range jobs {
+		if sc := t.job.scope.Load(); t.state&vital == 0 && t.live() && sc != nil && sc.isNeeded(needless) {
+			helped = s.relieveScope(sc, t) || helped
+		}
+	}
+	return helped
+}
+
+// isNeeded reports whether a suspended task waits for sc, or for something that depends on it.
+// needless has the scopes that are known not to be, and gains more.
+func (sc *scope) isNeeded(needless map[*scope]bool) bool {
+	var seen []*scope
+	for todo := []*scope{sc}; len(todo) > 0; {
+		sc, todo = todo[len(todo)-1], todo[:len(todo)-1]
+		if needless[sc] {
+			continue
+		}
+		if sc.needed.Load() > 0 {
+			for _, unknown := range seen {
+				delete(needless, unknown)
+			}
+			return true
+		}
+		needless[sc], seen = true, append(seen, sc)
+		if p, ok := sc.owner.(*promise); ok {
+			todo = append(todo, p.dependentScopes()...)
+		}
+	}
+	return false
+}
+
+// relieveScope starts a job without a slot. A scope gets one such runner at a time: if the job parks on
+// the lock too, then it was not this scope's waiter that held it.
+func (s *Scheduler) relieveScope(sc *scope, t ticket) bool {
+	if t.state&handOver != 0 { // a Run inside Block, whose caller runs it
+		wk := s.claim(t, ready)
+		if wk.found() {
+			wk.waiter().grant(nil)
+		}
+		return wk.found()
+	}
+	if !sc.setRelieved(true) {
+		return false
+	}
+	wk := s.claim(t, ready)
+	if !wk.found() {
+		sc.setRelieved(false)
+		return false
+	}
+	s.mu.Lock()
+	s.goroutines++
+	s.mu.Unlock()
+	syncx.Go(func() {
+		w := s.spareWorkers.Get().(*Worker)
+		w.relieving = sc
+		w.main(wk)
+	})
+	return true
+}
+
+// setRelieved reports whether that was a change.
+func (sc *scope) setRelieved(relieved bool) bool {
+	sc.mu.Lock()
+	defer sc.mu.Unlock()
+	changed := sc.rareLocked().relieved != relieved
+	sc.rare.relieved = relieved
+	return changed
+}
+
+// nextWithoutSlot is nextInScope for a runner that has no slot. One that was started for the scope
+// stays while a suspended task needs that.
+func (w *Worker) nextWithoutSlot() (wk work) {
+	if sc := w.scope; w.relieving == sc && sc.needed.Load() > 0 {
+		wk = sc.claimUnstarted(w)
+	}
+	return wk
+}
+
+// endRelief follows the visit of a runner that relieveScope started.
+func (w *Worker) endRelief() {
+	w.relieving.setRelieved(false)
+	w.relieving = nil
+	w.s.alertWatchdog()
+}
