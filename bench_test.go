@@ -104,6 +104,20 @@ func BenchmarkTasks(b *testing.B) {
 	}
 }
 
+// An option that was used once must leave later tasks as fast as they were without.
+func BenchmarkTasksAfterAnOption(b *testing.B) {
+	for _, c := range []struct {
+		name string
+		opt  skua.Option
+	}{{"none", skua.Option{}}, {"Low", skua.WithPriority(skua.Low)}, {"pinned", skua.OnWorker(0)}} {
+		b.Run(c.name, func(b *testing.B) {
+			r := workload.OnRig(b, 4)
+			require.NoError(b, errors.Join(r.Scheduler.Submit(func(*skua.Worker) {}, c.opt), r.Scheduler.Wait(b.Context())))
+			workload.Tasks(r.Pools(), 100_000, 1, 0).Benchmark(b)
+		})
+	}
+}
+
 // Each op is one Submit of an existing func.
 func BenchmarkSubmit(b *testing.B) {
 	const backlog = 1 << 16 // far from the queue's limit, and enough to hide the Waits

@@ -148,7 +148,7 @@ func TestCallWithNoErrorToReturnPanicsOnANilFunction(t *testing.T) {
 	})
 }
 
-func TestWorkerUsedFromAnotherGoroutinePanics(t *testing.T) {
+func TestWorkerUsedOnAGoroutineThatRunsNoTaskPanics(t *testing.T) {
 	uses := map[string]skua.Task{
 		"Spawn":     func(w *skua.Worker) { w.Spawn(testkit.Forbidden(t)) },
 		"Block":     func(w *skua.Worker) { w.Block(func() { testkit.Forbidden(t)(w) }) },

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"runtime"
 	"runtime/debug"
+	"runtime/pprof"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -32,11 +33,8 @@ const (
 	keptPerGoroutine = 640
 )
 
-// underCap runs the calling test in a process of its own, to which the kernel
-// refuses more than capMiB of memory. Afterwards the process must be back to
-// its former size, but for what the runtime keeps of that many goroutines.
-// Schedulers from newCapped are still open then.
-func underCap(t *testing.T, capMiB, goroutines uint64, test func()) {
+// inOwnProcess runs the calling test again in a process of its own, and reports whether this is that.
+func inOwnProcess(t *testing.T) bool {
 	const childMark = "SKUA_TEST_UNDER_CAP"
 	if os.Getenv(childMark) == "" {
 		if testing.Short() {
@@ -49,6 +47,17 @@ func underCap(t *testing.T, capMiB, goroutines uint64, test func()) {
 		output, err := child.CombinedOutput()
 		t.Logf("%.4000s", output)
 		require.NoError(t, err)
+		return false
+	}
+	return true
+}
+
+// underCap runs the calling test in a process of its own, to which the kernel
+// refuses more than capMiB of memory. Afterwards the process must be back to
+// its former size, but for what the runtime keeps of that many goroutines.
+// Schedulers from newCapped are still open then.
+func underCap(t *testing.T, capMiB, goroutines uint64, test func()) {
+	if !inOwnProcess(t) {
 		return
 	}
 	require.NoError(t, syscall.Setrlimit(syscall.RLIMIT_DATA, &syscall.Rlimit{Cur: capMiB * mebibyte, Max: capMiB * mebibyte}))
@@ -215,4 +224,44 @@ func TestUnderCapHugeLine(t *testing.T) {
 			runtime.GC()
 		}
 	})
+}
+
+func TestUnderCapManySpawnsAndAsManyYields(t *testing.T) {
+	underCap(t, 1024, 0, func() {
+		const tasks = 1_000_000
+		var ran atomic.Int64
+		count := func(*skua.Worker) { ran.Add(1) }
+		require.NoError(t, newCapped(t, 1).Run(t.Context(), func(w *skua.Worker) error {
+			for range tasks {
+				w.Spawn(count)
+			}
+			for range tasks {
+				w.Yield()
+			}
+			return nil
+		}))
+		assert.EqualValues(t, tasks, ran.Load())
+	})
+}
+
+// Each read takes a thread, and Go ends a process at 10,000 of them.
+func TestSystemCallsInsideBlockStayUnderTheLimitOnThreads(t *testing.T) {
+	t.Parallel()
+	if !inOwnProcess(t) {
+		return
+	}
+	const tasks = 12_000
+	var pipe [2]int
+	require.NoError(t, syscall.Pipe(pipe[:]))
+	s := newCapped(t, 2)
+	for range tasks {
+		require.NoError(t, s.Submit(func(w *skua.Worker) {
+			w.Block(func() { _, _ = syscall.Read(pipe[0], make([]byte, 1)) }) // Only its waiting matters.
+		}))
+	}
+	time.Sleep(5 * time.Second) // Long enough for whatever lets new work in to act several times.
+	assert.Less(t, pprof.Lookup("threadcreate").Count(), 9000)
+	require.NoError(t, syscall.Close(pipe[1]))
+	require.NoError(t, s.Wait(t.Context()))
+	assert.EqualValues(t, tasks, s.Stats().Completed)
 }

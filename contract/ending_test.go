@@ -212,3 +212,44 @@ func TestAbortLetsSuspendedTasksFinish(t *testing.T) {
 		}
 	})
 }
+
+func TestGoroutineWithARunningTasksContextStartsWorkWhileDraining(t *testing.T) {
+	testkit.Each(t, testkit.AllAndSubmit(), func(t *testing.T, outer testkit.Entry) {
+		for name, enter := range testkit.All() {
+			s, runs := testkit.New(t, skua.Config{Workers: 1}), make(testkit.Tally, 5)
+			call := testkit.Start(func() error {
+				return outer.Do(t.Context(), s, func(w *skua.Worker) {
+					time.Sleep(time.Second)
+					onAGoroutine(w, func(ctx context.Context) {
+						assert.NoError(t, enter(ctx, s, 4, testkit.Hitting(runs, 0)), name)
+						assert.NoError(t, s.SubmitWait(ctx, func(*skua.Worker) { runs.Hit(4) }))
+					})
+				})
+			})
+			require.NoError(t, s.Close())
+			runs.AssertOnce(t)
+			assert.NoError(t, call.Err())
+		}
+	})
+}
+
+func TestContextOfATaskOfAnotherSchedulerAdmitsNothingWhileDraining(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{2}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		testkit.Hold(t, s, 1)
+		testkit.Start(s.Close)
+		testkit.InTask(t, testkit.New(t, skua.Config{Workers: 1}), func(w *skua.Worker) {
+			onAGoroutine(w, func(ctx context.Context) {
+				assert.ErrorIs(t, enter.Do(ctx, s, testkit.Forbidden(t)), skua.ErrClosed)
+			})
+		})
+	})
+}
+
+func TestContextOfAFinishedTaskAdmitsNothingAfterClose(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		var kept context.Context
+		testkit.InTask(t, s, func(w *skua.Worker) { kept = context.WithoutCancel(w.Context()) })
+		require.NoError(t, s.Close())
+		assert.ErrorIs(t, enter.Do(kept, s, testkit.Forbidden(t)), skua.ErrClosed)
+	})
+}

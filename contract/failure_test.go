@@ -1,14 +1,10 @@
 package contract_test
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io/fs"
-	"log"
-	"log/slog"
 	"runtime"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -47,13 +43,9 @@ func TestPanicReachesOnPanicAndTheWaiterAndCostsNoWorker(t *testing.T) {
 			w.Both(testkit.Sleeping(time.Second), func(w *skua.Worker) { w.Both(testkit.Sleeping(time.Second), explode) })
 		},
 	}
-	entries := testkit.All()
-	entries["Submit"] = func(ctx context.Context, s *skua.Scheduler, _ int, body testkit.Body) error {
-		return testkit.Starters()["Submit"](ctx, s, func(w *skua.Worker) error { return body(w, 0) })
-	}
 	for name, site := range sites {
 		t.Run(name, func(t *testing.T) {
-			testkit.Each(t, entries, func(t *testing.T, enter testkit.Entry) {
+			testkit.Each(t, testkit.AllAndSubmit(), func(t *testing.T, enter testkit.Entry) {
 				s, panics := testkit.NewRecording(t, 3)
 				assertExploded(t, enter.Do(t.Context(), s, site), panics)
 				assert.NoError(t, s.Wait(t.Context()), "the panic has been reported already")
@@ -166,25 +158,6 @@ func TestPanicErrorUnwrapsOnlyAnError(t *testing.T) {
 	assert.ErrorContains(t, &skua.PanicError{Value: explosion}, explosion)
 }
 
-func TestPanicIsLoggedByDefault(t *testing.T) {
-	var logged bytes.Buffer
-	// SetDefault also redirects package log, and setting it back does not undo that.
-	defer log.SetFlags(log.Flags())
-	defer log.SetOutput(log.Writer())
-	defer slog.SetDefault(slog.Default())
-	slog.SetDefault(slog.New(slog.NewTextHandler(&logged, nil)))
-	s, err := skua.New(skua.Config{Name: "thumbnails"})
-	require.NoError(t, err)
-
-	require.NoError(t, s.Submit(explode))
-
-	testkit.RequirePanic(t, s.Close(), explosion)
-	assert.Equal(t, 1, strings.Count(logged.String(), "level=ERROR"))
-	for _, want := range []string{"thumbnails", explosion, ".explode("} {
-		assert.Contains(t, logged.String(), want)
-	}
-}
-
 func TestGoexitInASubmittedTaskCostsNoWorker(t *testing.T) {
 	sites := map[string]skua.Task{
 		"directly":         exitGoroutine,
@@ -201,20 +174,6 @@ func TestGoexitInASubmittedTaskCostsNoWorker(t *testing.T) {
 		testkit.RequirePanic(t, s.Close(), skua.ErrGoexit)
 		assert.Equal(t, skua.Stats{Workers: 1, Submitted: 11, Failed: 1, Completed: 10}, s.Stats())
 		assert.Len(t, panics.All(), 1)
-	})
-}
-
-// A waiter may run such a task itself, and must survive it all the same.
-func TestGoexitInATaskOfItsOwnIsAPanicError(t *testing.T) {
-	entries := testkit.All().Except("Run", "For", "Range", "Map", "Filter", "Reduce")
-	testkit.Each(t, entries, func(t *testing.T, enter testkit.Entry) {
-		s, panics := testkit.NewRecording(t, 1)
-		testkit.RequirePanic(t, enter.Do(t.Context(), s, exitGoroutine), skua.ErrGoexit)
-		var nested error
-		testkit.InTask(t, s, func(w *skua.Worker) { nested = enter.Do(w.Context(), s, exitGoroutine) })
-		testkit.RequirePanic(t, nested, skua.ErrGoexit)
-		assert.Len(t, panics.All(), 2)
-		testkit.AssertSlots(t, s, 1)
 	})
 }
 
@@ -270,5 +229,131 @@ func TestErrorWhoseUnwrapPanicsStillFailsItsWork(t *testing.T) {
 		},
 	}, func(t *testing.T, s *skua.Scheduler, call func(context.Context, *skua.Scheduler) error) {
 		assert.IsType(t, typedNil, call(t.Context(), s))
+	})
+}
+
+func TestPanicIsLoggedByDefault(t *testing.T) {
+	logged := logOf(t)
+	s, err := skua.New(skua.Config{Name: t.Name()})
+	require.NoError(t, err)
+
+	require.NoError(t, s.Submit(explode))
+
+	testkit.RequirePanic(t, s.Close(), explosion)
+	require.Len(t, logged(), 1)
+	for _, want := range []string{"level=ERROR", explosion, ".explode("} {
+		assert.Contains(t, logged()[0], want)
+	}
+}
+
+func TestGoexitInATaskIsAPanicErrorForAnOutsideWaiter(t *testing.T) {
+	testkit.Each(t, testkit.All().Only("Group", "Async", "Then", "Stream"), func(t *testing.T, enter testkit.Entry) {
+		s, panics := testkit.NewRecording(t, 1)
+		testkit.RequirePanic(t, enter.Do(t.Context(), s, exitGoroutine), skua.ErrGoexit)
+		assert.Len(t, panics.All(), 1)
+		testkit.AssertSlots(t, s, 1)
+	})
+}
+
+// A waiter that runs the task on its own stack ends with it. Then the waiter's own waiter is told.
+func TestGoexitInAWaitersOwnWorkIsReportedAndCostsNoWorker(t *testing.T) {
+	testkit.Each(t, testkit.All().Only("Spawn", "Group", "Async", "Then", "Stream"), func(t *testing.T, enter testkit.Entry) {
+		for workers := 1; workers <= 2; workers++ {
+			for name, outer := range testkit.AllAndSubmit().Only("Submit", "Group", "Async") {
+				s, panics := testkit.NewRecording(t, workers)
+				err := outer.Once(t.Context(), s, func(w *skua.Worker) error {
+					return enter(w.Context(), s, 3, func(w *skua.Worker, i int) error {
+						time.Sleep(time.Second)
+						if i == 1 {
+							exitGoroutine(w)
+						}
+						return nil
+					})
+				})
+				testkit.RequirePanic(t, err, skua.ErrGoexit)
+				assert.Len(t, panics.All(), 1, name)
+				assert.NoError(t, s.Wait(t.Context()), name)
+				testkit.AssertSlots(t, s, workers)
+			}
+		}
+	})
+}
+
+func TestGoexitInAFutureThatItsMakerRunsStillSettlesIt(t *testing.T) {
+	testkit.Bubble(t, func(t *testing.T) {
+		s, _ := testkit.NewRecording(t, 1)
+		made := make(chan *skua.Future[int], 1)
+		require.NoError(t, s.Submit(func(w *skua.Worker) {
+			f := skua.Async(w.Context(), s, func(*skua.Worker) (int, error) {
+				runtime.Goexit()
+				return 0, nil
+			})
+			made <- skua.Then(f, forbiddenStep(t))
+			_, err := f.Get(w.Context())
+			w.Fail(err)
+		}))
+		testkit.RequirePanic(t, testkit.ErrOf(<-made), skua.ErrGoexit)
+		testkit.RequirePanic(t, s.Wait(t.Context()), skua.ErrGoexit)
+	})
+}
+
+func TestSecondPanicOfAJoinReachesOnPanic(t *testing.T) {
+	testkit.Each(t, testkit.AllAndSubmit(), func(t *testing.T, enter testkit.Entry) {
+		for _, secondTakes := range []time.Duration{time.Second, time.Hour} {
+			s, panics := testkit.NewRecording(t, 2)
+			testkit.RequirePanic(t, enter.Do(t.Context(), s, func(w *skua.Worker) {
+				w.Both(func(*skua.Worker) {
+					time.Sleep(time.Minute)
+					panic("first")
+				}, func(w *skua.Worker) {
+					time.Sleep(secondTakes)
+					explode(w)
+				})
+			}), "first")
+			stacks := map[any]string{}
+			for _, p := range panics.All() {
+				stacks[p.Value] = string(p.Stack)
+			}
+			assert.Len(t, panics.All(), 2)
+			assert.Contains(t, stacks, "first")
+			assert.Contains(t, stacks[explosion], ".explode(")
+		}
+	})
+}
+
+func TestDrainThatTimesOutAndAbortLoseNoFailure(t *testing.T) {
+	mishaps := map[string]skua.Task{"Fail": failWithBoom, "panic": func(*skua.Worker) { panic(testkit.ErrBoom) }}
+	testkit.Each(t, mishaps, func(t *testing.T, mishap skua.Task) {
+		for _, queued := range []int{0, 3} {
+			s, _ := testkit.NewRecording(t, 1)
+			require.NoError(t, s.Submit(mishap))
+			require.NoError(t, s.Submit(func(w *skua.Worker) { <-w.Context().Done() }))
+			for range queued {
+				require.NoError(t, s.Submit(testkit.Forbidden(t)))
+			}
+			err := errors.Join(s.Shutdown(testkit.Expiring(t, time.Second)), s.Abort(t.Context()))
+			testkit.AssertCutShort(t, err, context.DeadlineExceeded, testkit.ErrBoom)
+		}
+	})
+}
+
+func TestErrorOfDeeplyNestedLoopsStaysSmall(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1}, testkit.Loops(), func(t *testing.T, s *skua.Scheduler, loop testkit.Entry) {
+		var descend func(ctx context.Context, depth int) error
+		descend = func(ctx context.Context, depth int) error {
+			if depth == 0 {
+				return testkit.ErrBoom
+			}
+			return loop.Once(ctx, s, func(w *skua.Worker) error { return descend(w.Context(), depth-1) })
+		}
+		err := descend(t.Context(), 500)
+		assert.ErrorIs(t, err, testkit.ErrBoom)
+		assert.ErrorContains(t, err, "boom")
+		assert.Less(t, len(err.Error()), 1000)
+		wrappers := 0
+		for ; err != nil; err = errors.Unwrap(err) {
+			wrappers++
+		}
+		assert.Less(t, wrappers, 100)
 	})
 }

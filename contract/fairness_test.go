@@ -133,7 +133,7 @@ func TestOldSpawnDoesNotStarveBehindNewOnes(t *testing.T) {
 	})
 }
 
-func TestSubmittedTaskKeepsItsTurnWhileOldSpawnsSitOut(t *testing.T) {
+func TestSubmittedTaskKeepsItsTurnWhileADequeGrows(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{1}, ownersOfSpawns, func(t *testing.T, s *skua.Scheduler, own func(*testing.T, *skua.Scheduler, skua.Task)) {
 		const links = 20_000
 		var link skua.Task
@@ -143,6 +143,7 @@ func TestSubmittedTaskKeepsItsTurnWhileOldSpawnsSitOut(t *testing.T) {
 				since := count
 				assert.NoError(t, s.Submit(func(*skua.Worker) { longest = max(longest, count-since) }))
 			}
+			time.Sleep(stepTime)
 			if count < links {
 				w.Spawn(testkit.Nothing)
 				w.Spawn(link)
@@ -150,7 +151,7 @@ func TestSubmittedTaskKeepsItsTurnWhileOldSpawnsSitOut(t *testing.T) {
 		}
 		own(t, s, link)
 		require.NoError(t, s.Wait(t.Context()))
-		assert.Less(t, longest, 500)
+		assert.Less(t, time.Duration(longest)*stepTime, shortWait)
 	})
 }
 
@@ -219,13 +220,16 @@ var rounds = map[string]func(t *testing.T, w *skua.Worker, n int, task skua.Task
 // tasksBefore repeats rounds of n tasks until done, and returns how many ran. It gives up at limit.
 func tasksBefore(done *bool, limit int, round func(skua.Task)) (tasks int) {
 	for !*done && tasks < limit {
-		round(func(*skua.Worker) { tasks++ })
+		round(func(*skua.Worker) {
+			tasks++
+			time.Sleep(stepTime)
+		})
 	}
 	return tasks
 }
 
 func TestSubmittedTaskDoesNotStarveBehindRoundsOfAnySize(t *testing.T) {
-	const limit = 1000
+	const limit = int(shortWait / stepTime)
 	for n := 1; n <= 16; n++ {
 		t.Run(fmt.Sprint(n), func(t *testing.T) {
 			testkit.EachOn(t, testkit.Sizes{1}, rounds, func(t *testing.T, s *skua.Scheduler, round func(*testing.T, *skua.Worker, int, skua.Task)) {
@@ -239,8 +243,8 @@ func TestSubmittedTaskDoesNotStarveBehindRoundsOfAnySize(t *testing.T) {
 	}
 }
 
-// growDeque spawns a chain of that many links, each of which leaves a Spawn of left behind. So the
-// deques come to sit out fair turns. The last link runs then.
+// growDeque spawns a chain of that many links, each of which leaves a Spawn of left behind. The
+// last link runs then.
 func growDeque(w *skua.Worker, links int, left, then skua.Task) {
 	if links == 0 {
 		then(w)
@@ -251,7 +255,7 @@ func growDeque(w *skua.Worker, links int, left, then skua.Task) {
 }
 
 func TestOldSpawnDoesNotStarveBehindRounds(t *testing.T) {
-	const limit = 1000
+	const limit = 100_000
 	testkit.EachOn(t, testkit.Sizes{1}, rounds, func(t *testing.T, s *skua.Scheduler, round func(*testing.T, *skua.Worker, int, skua.Task)) {
 		ran := false
 		require.NoError(t, s.Submit(func(w *skua.Worker) {

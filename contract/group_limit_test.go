@@ -1,7 +1,10 @@
 package contract_test
 
 import (
+	"errors"
 	"runtime"
+	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -46,7 +49,6 @@ func TestCancellingALimitedGroupDropsItsBacklogWithoutRecursion(t *testing.T) {
 	})
 }
 
-// It runs outside a bubble, because only tasks that the clock shows to be quick earn slack.
 func TestTryGoKeepsToTheLimitAfterQuickTasks(t *testing.T) {
 	s := testkit.New(t, skua.Config{Workers: 1})
 	gate := testkit.NewGate(t)
@@ -64,4 +66,43 @@ func TestTryGoKeepsToTheLimitAfterQuickTasks(t *testing.T) {
 		gate.Open()
 		return g.Wait()
 	}))
+}
+
+// Quick tasks on the real clock are those for which a scheduler is tempted to queue ahead.
+func TestGoReturnsOnlyOnceTheGroupIsUnderItsLimit(t *testing.T) {
+	testkit.EachInRealTime(t, testkit.Sizes{1, 2, 8}, callers, func(t *testing.T, s *skua.Scheduler, call caller) (err error) {
+		for _, limit := range []int{1, 3} {
+			call(t, s, func() {
+				var ended atomic.Int64
+				g, most := s.Group(t.Context()), 0
+				g.SetLimit(limit)
+				for others := range testkit.Scaled(10_000) {
+					g.Go(testkit.Succeeding(func(*skua.Worker) { ended.Add(1) }))
+					most = max(most, others-int(ended.Load()))
+				}
+				assert.Less(t, most, limit)
+				err = errors.Join(err, g.Wait())
+			})
+		}
+		return err
+	})
+}
+
+func TestLimitOfOneRunsTasksInOrderAndGuardsADoubleBuffer(t *testing.T) {
+	testkit.EachInRealTime(t, testkit.Sizes{1, 2, 8}, callers, func(t *testing.T, s *skua.Scheduler, call caller) (err error) {
+		var buffers [2]int
+		var seen []int
+		tasks := testkit.Scaled(20_000)
+		call(t, s, func() {
+			g := s.Group(t.Context())
+			g.SetLimit(1)
+			for i := range tasks {
+				buffers[i%2] = i
+				g.Go(testkit.Succeeding(func(*skua.Worker) { seen = append(seen, buffers[i%2]) }))
+			}
+			err = g.Wait()
+		})
+		assert.True(t, slices.Equal(testkit.Indices(tasks), seen), "tasks saw a later value, or ran out of order")
+		return err
+	})
 }

@@ -152,27 +152,32 @@ func TestPanicPassesThroughJoinWithItsOwnValue(t *testing.T) {
 		"both, first early":  {half{time.Second, first}, half{time.Minute, second}, first},
 		"both, second early": {half{time.Minute, first}, half{time.Second, second}, first},
 	}
-	// No panic leaves the task here, so the scheduler's OnPanic would fail the test.
-	testkit.EachOn(t, testkit.Sizes{1, 2}, joins, func(t *testing.T, s *skua.Scheduler, j join) {
-		var running testkit.Gauge
-		run := func(_ *skua.Worker, h half) int {
-			running.Sleep(h.takes)
-			if h.panics != nil {
-				panic(h.panics)
+	testkit.Each(t, joins, func(t *testing.T, j join) {
+		for workers := 1; workers <= 2; workers++ {
+			s, reported := testkit.NewRecording(t, workers)
+			var running testkit.Gauge
+			var raised atomic.Int32
+			run := func(_ *skua.Worker, h half) int {
+				running.Sleep(h.takes)
+				if h.panics != nil {
+					raised.Add(1)
+					panic(h.panics)
+				}
+				return 0
 			}
-			return 0
+			testkit.InTask(t, s, func(w *skua.Worker) {
+				assert.Same(t, j.want, testkit.Recovered(func() { skua.Join(w, run, j.a, j.b) }))
+				assert.Zero(t, running.Now(), "a half outlived its Join")
+				assert.Equal(t, 55, fibonacci(w, 10))
+			})
+			assert.Len(t, reported.All(), int(raised.Load())-1, "OnPanic hears only of the panic that nobody can recover")
 		}
-		testkit.InTask(t, s, func(w *skua.Worker) {
-			assert.Same(t, j.want, testkit.Recovered(func() { skua.Join(w, run, j.a, j.b) }))
-			assert.Zero(t, running.Now(), "a half outlived its Join")
-			assert.Equal(t, 55, fibonacci(w, 10))
-		})
 	})
 }
 
 func TestPanicDeepInFineJoinsLeavesNoHalfRunning(t *testing.T) {
 	const leaves = 1 << 12
-	s := testkit.New(t, skua.Config{Workers: 4})
+	s, _ := testkit.NewRecording(t, 4)
 	testkit.InTask(t, s, func(w *skua.Worker) {
 		for culprit := 0; culprit < leaves; culprit += 97 {
 			var over atomic.Bool
@@ -192,12 +197,14 @@ func TestPanicDeepInFineJoinsLeavesNoHalfRunning(t *testing.T) {
 }
 
 func TestRecoveredPanicLendsItsStackToNoLaterOne(t *testing.T) {
-	testkit.Bubble(t, func(t *testing.T) {
-		s, panics := testkit.NewRecording(t, 2)
-		assertExploded(t, s.Run(t.Context(), testkit.Succeeding(func(w *skua.Worker) {
-			assert.Panics(t, func() { w.Both(testkit.Sleeping(time.Second), func(*skua.Worker) { panic("earlier") }) })
-			explode(w)
-		})), panics)
+	testkit.Each(t, testkit.AllAndSubmit(), func(t *testing.T, enter testkit.Entry) {
+		for _, earlier := range []string{"another value", explosion} {
+			s, panics := testkit.NewRecording(t, 2)
+			assertExploded(t, enter.Do(t.Context(), s, func(w *skua.Worker) {
+				assert.Panics(t, func() { w.Both(testkit.Sleeping(time.Second), func(*skua.Worker) { panic(earlier) }) })
+				explode(w)
+			}), panics)
+		}
 	})
 }
 

@@ -1,6 +1,7 @@
 package contract_test
 
 import (
+	"context"
 	"slices"
 	"testing"
 	"time"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/skua/skua"
 	"github.com/skua/skua/internal/testbed/testkit"
+	"github.com/skua/skua/par"
 )
 
 func newCounter() *skua.Local[int] { return skua.NewLocal(func() int { return 0 }) }
@@ -72,7 +74,7 @@ func TestLocalValueStaysWithASuspendedTask(t *testing.T) {
 }
 
 func TestTaskThatItsWaiterRunsHasALocalValueOfItsOwn(t *testing.T) {
-	entries := testkit.All().Except("Run", "For", "Range", "Map", "Filter", "Reduce")
+	entries := testkit.All().Only("Spawn", "Group", "Async", "Then", "Stream")
 	testkit.EachOn(t, testkit.Sizes{1}, entries, func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
 		scratch := newCounter()
 		testkit.InTask(t, s, func(w *skua.Worker) {
@@ -118,4 +120,31 @@ func TestLocalServesSeveralSchedulersAndOutlivesThem(t *testing.T) {
 
 func TestUnusedLocalIsEmpty(t *testing.T) {
 	assert.Empty(t, slices.Collect(newCounter().All()))
+}
+
+func TestLocalHasNoMoreValuesThanTheLimit(t *testing.T) {
+	const limit = 3
+	entries := testkit.Loops(par.Limit(limit))
+	entries["Group"] = func(ctx context.Context, s *skua.Scheduler, n int, body testkit.Body) error {
+		g := s.Group(ctx)
+		g.SetLimit(limit)
+		for i := range n {
+			g.Go(func(w *skua.Worker) error { return body(w, i) })
+		}
+		return g.Wait()
+	}
+	testkit.EachOn(t, testkit.Sizes{1, 2, 8}, entries, func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		for name, call := range callers {
+			connections := newCounter()
+			call(t, s, func() {
+				assert.NoError(t, enter(t.Context(), s, 200, func(w *skua.Worker, i int) error {
+					*connections.Get(w)++
+					return blockingFor(time.Duration(i%3)*time.Second)(w, i)
+				}))
+			})
+			total, values := totalOf(connections)
+			assert.Equal(t, 200, total, name)
+			assert.LessOrEqual(t, values, limit, name)
+		}
+	})
 }

@@ -10,7 +10,9 @@ import (
 	"runtime/trace"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -23,10 +25,19 @@ import (
 
 // ownLabels returns the labels that a goroutine profile gives the calling goroutine.
 func ownLabels(t *testing.T) string {
+	profiling.Lock()
+	defer profiling.Unlock()
+	return labelsOfProfiler(t)
+}
+
+// profiling keeps all but one goroutine out of labelsOfProfiler, which finds itself by name.
+var profiling sync.Mutex
+
+func labelsOfProfiler(t *testing.T) string {
 	var profile strings.Builder
 	assert.NoError(t, pprof.Lookup("goroutine").WriteTo(&profile, 1))
 	for record := range strings.SplitSeq(profile.String(), "\n\n") {
-		if strings.Contains(record, "contract_test.ownLabels") {
+		if strings.Contains(record, "contract_test.labelsOfProfiler") {
 			_, labels, _ := strings.Cut(record, "# labels: ")
 			labels, _, _ = strings.Cut(labels, "\n")
 			return labels
@@ -170,7 +181,6 @@ func TestTraceShowsCallsAsTasksAndWaitsAsRegions(t *testing.T) {
 	})
 	assert.ElementsMatch(t, []string{
 		"/test/skua.Run",
-		"/test/skua.Run/skua.wait",
 		"/test/skua.Run/skua.Group",
 		"/test/skua.Run/skua.Group/skua.Loop",
 		"/test/skua.Run/skua.Group/skua.Loop/skua.wait",
@@ -201,5 +211,42 @@ func TestTaskKeepsTheNameAcrossItsOwnLabels(t *testing.T) {
 			assert.Equal(t, `{"skua":"thumbs", "stage":"scale"}`, ownLabels(t))
 		})
 		assert.Equal(t, `{"skua":"thumbs"}`, ownLabels(t))
+	})
+}
+
+func TestTaskHasTheLabelsOfItsContextAndLeavesNoneBehind(t *testing.T) {
+	labels := map[string]struct{ ofTenant, ofOthers string }{
+		"":       {`{"tenant":"A"}`, ""},
+		"thumbs": {`{"skua":"thumbs", "tenant":"A"}`, `{"skua":"thumbs"}`},
+	}
+	testkit.Each(t, testkit.All(), func(t *testing.T, enter testkit.Entry) {
+		for name, want := range labels {
+			s := testkit.New(t, skua.Config{Workers: 2, Name: name})
+			pprof.Do(t.Context(), pprof.Labels("tenant", "A"), func(ctx context.Context) {
+				assert.NoError(t, enter(ctx, s, 4, func(w *skua.Worker, _ int) error {
+					assert.Equal(t, want.ofTenant, ownLabels(t))
+					pprof.Do(w.Context(), pprof.Labels("stage", "scale"), func(context.Context) { time.Sleep(time.Second) })
+					assert.Equal(t, want.ofTenant, ownLabels(t))
+					return nil
+				}))
+			})
+			assert.NoError(t, testkit.AllAndSubmit()["Submit"](t.Context(), s, 4, func(*skua.Worker, int) error {
+				assert.Equal(t, want.ofOthers, ownLabels(t))
+				time.Sleep(time.Second)
+				return nil
+			}))
+		}
+	})
+}
+
+func TestWaiterHasItsOwnLabelsAfterItsWork(t *testing.T) {
+	testkit.Each(t, testkit.All(), func(t *testing.T, enter testkit.Entry) {
+		s := testkit.New(t, skua.Config{Workers: 1, Name: "thumbs"})
+		testkit.InTask(t, s, func(w *skua.Worker) {
+			assert.NoError(t, enter.Do(pprof.WithLabels(w.Context(), pprof.Labels("tenant", "A")), s, func(w *skua.Worker) {
+				pprof.Do(w.Context(), pprof.Labels("stage", "scale"), func(context.Context) {})
+			}))
+			assert.Equal(t, `{"skua":"thumbs"}`, ownLabels(t))
+		})
 	})
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -27,12 +26,11 @@ func logging[T any](log *testkit.Log[T], mark T) skua.Task {
 }
 
 func TestOneWorkerRunsOnePriorityInOrder(t *testing.T) {
-	priorities := map[string]skua.Option{"High": high, "Normal": normal, "Low": low}
-	testkit.EachOn(t, testkit.Sizes{1}, priorities, func(t *testing.T, s *skua.Scheduler, priority skua.Option) {
+	testkit.EachOn(t, testkit.Sizes{1}, priorities, func(t *testing.T, s *skua.Scheduler, priority skua.Priority) {
 		var order testkit.Log[int]
 		n := testkit.Scaled(5000)
 		for i := range n {
-			require.NoError(t, s.Submit(logging(&order, i), priority))
+			require.NoError(t, s.Submit(logging(&order, i), skua.WithPriority(priority)))
 		}
 		require.NoError(t, s.Wait(t.Context()))
 		assert.Equal(t, testkit.Indices(n), order.All())
@@ -108,25 +106,22 @@ func TestSpawnsRunNewestFirst(t *testing.T) {
 	})
 }
 
-// yieldsTo reports whether Yield lends the only slot to a task of that priority.
-func yieldsTo(t *testing.T, w *skua.Worker, priority skua.Option) bool {
-	var ran atomic.Bool
-	assert.NoError(t, w.Scheduler().Submit(func(*skua.Worker) { ran.Store(true) }, priority))
-	w.Yield()
-	return ran.Load()
-}
+var priorities = map[string]skua.Priority{"High": skua.High, "Normal": skua.Normal, "Low": skua.Low}
 
-func TestYieldLendsTheSlotOnlyToHigherPriorities(t *testing.T) {
-	ranked := []skua.Option{low, normal, high}
-	for own := range ranked {
-		for other := range ranked {
-			testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
-				testkit.InTask(t, s, func(w *skua.Worker) {
-					assert.Equal(t, other > own, yieldsTo(t, w, ranked[other]), "rank %d yielding to rank %d", own, other)
-				}, ranked[own])
-			})
+// Equal priorities get their turn within milliseconds, which is tested with long jobs.
+func TestYieldLendsTheSlotAtOnceToHigherPrioritiesAndNotToLowerOnes(t *testing.T) {
+	testkit.Each(t, priorities, func(t *testing.T, own skua.Priority) {
+		for name, other := range priorities {
+			s, ran := testkit.New(t, skua.Config{Workers: 1}), testkit.NewGate(t)
+			testkit.InTask(t, s, func(w *skua.Worker) {
+				assert.NoError(t, s.Submit(func(*skua.Worker) { ran.Open() }, skua.WithPriority(other)))
+				w.Yield()
+				if other != own {
+					assert.Equal(t, other > own, ran.IsOpen(), name)
+				}
+			}, skua.WithPriority(own))
 		}
-	}
+	})
 }
 
 func TestWorkInheritsThePriorityOfItsTask(t *testing.T) {
@@ -134,25 +129,54 @@ func TestWorkInheritsThePriorityOfItsTask(t *testing.T) {
 	entries["Submit"] = func(_ context.Context, s *skua.Scheduler, _ int, body testkit.Body) error {
 		return s.Submit(func(w *skua.Worker) { assert.NoError(t, body(w, 0)) })
 	}
-	testkit.EachOn(t, testkit.Sizes{1}, entries, func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
-		childYields := func(parent, to skua.Option) (yields bool) {
-			testkit.InTask(t, s, func(w *skua.Worker) {
-				assert.NoError(t, enter.Do(w.Context(), s, func(w *skua.Worker) { yields = yieldsTo(t, w, to) }))
-			}, parent)
-			return yields
+	testkit.Each(t, entries, func(t *testing.T, enter testkit.Entry) {
+		for name, priority := range priorities {
+			assert.Equal(t, priority, testkit.PriorityAt(t, func(s *skua.Scheduler, probe func()) {
+				testkit.InTask(t, s, func(w *skua.Worker) {
+					assert.NoError(t, enter.Do(w.Context(), s, func(*skua.Worker) { probe() }))
+				}, skua.WithPriority(priority))
+			}), name)
 		}
-		assert.True(t, childYields(low, normal), "the child of a Low task is Low")
-		assert.False(t, childYields(high, high), "the child of a High task is High")
 	})
 }
 
-func TestNestedRunGivesItsCallerItsPriorityBack(t *testing.T) {
-	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
-		testkit.InTask(t, s, func(w *skua.Worker) {
-			assert.NoError(t, s.Run(w.Context(), testkit.Succeeding(func(w *skua.Worker) {
-				assert.False(t, yieldsTo(t, w, normal))
-			}), high))
-			assert.True(t, yieldsTo(t, w, normal))
-		}, low)
+func TestGoroutineInheritsThePriorityOfTheTaskWhoseContextItPasses(t *testing.T) {
+	testkit.Each(t, testkit.All(), func(t *testing.T, enter testkit.Entry) {
+		for name, priority := range priorities {
+			for how, derive := range derivations {
+				assert.Equal(t, priority, testkit.PriorityAt(t, func(s *skua.Scheduler, probe func()) {
+					testkit.InTask(t, s, func(w *skua.Worker) {
+						onAGoroutine(w, func(ctx context.Context) {
+							assert.NoError(t, enter.Do(derive(t, ctx), s, func(*skua.Worker) { probe() }))
+						})
+					}, skua.WithPriority(priority))
+				}), "%s, %s", name, how)
+			}
+		}
+	})
+}
+
+// onAGoroutine calls fn with the task's context on a goroutine that runs no task, and waits for it.
+func onAGoroutine(w *skua.Worker, fn func(context.Context)) {
+	ctx := w.Context()
+	w.Block(func() { testkit.Together(1, func(int) { fn(ctx) }) })
+}
+
+func TestWorkOfAnotherPriorityLeavesItsWaitersAsItWas(t *testing.T) {
+	starters := testkit.Starters()
+	delete(starters, "Submit")
+	delete(starters, "SubmitWait")
+	testkit.Each(t, starters, func(t *testing.T, start testkit.Starter) {
+		assert.Equal(t, skua.High, testkit.PriorityAt(t, func(s *skua.Scheduler, probe func()) {
+			testkit.InTask(t, s, func(w *skua.Worker) {
+				assert.NoError(t, start(w.Context(), s, testkit.Succeeding(func(*skua.Worker) { probe() }), high))
+			}, low)
+		}))
+		assert.Equal(t, skua.Low, testkit.PriorityAt(t, func(s *skua.Scheduler, probe func()) {
+			testkit.InTask(t, s, func(w *skua.Worker) {
+				assert.NoError(t, start(w.Context(), s, testkit.Succeed, high))
+				probe()
+			}, low)
+		}))
 	})
 }

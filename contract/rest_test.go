@@ -62,14 +62,17 @@ func (tr *tracker) task() skua.Task {
 	}
 }
 
-func (tr *tracker) assertCollected(t *testing.T) {
-	t.Helper()
+// alive counts the payloads that survive a collection.
+func (tr *tracker) alive() int {
 	synctest.Wait()
 	runtime.GC()
-	made := tr.made.All()
-	require.NotEmpty(t, made)
-	alive := slices.DeleteFunc(slices.Clone(made), func(p weak.Pointer[payload]) bool { return p.Value() == nil })
-	assert.Zero(t, len(alive), "of %d payloads are still alive", len(made))
+	return len(slices.DeleteFunc(tr.made.All(), func(p weak.Pointer[payload]) bool { return p.Value() == nil }))
+}
+
+func (tr *tracker) assertCollected(t *testing.T) {
+	t.Helper()
+	require.NotEmpty(t, tr.made.All())
+	assert.Zero(t, tr.alive(), "of %d payloads are still alive", len(tr.made.All()))
 }
 
 func TestIdleSchedulerKeepsNothingOfFinishedWork(t *testing.T) {

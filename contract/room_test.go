@@ -2,6 +2,7 @@ package contract_test
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -218,5 +219,64 @@ func TestFuturesThatHaveBeenGotTakeNoRoomOnADeque(t *testing.T) {
 			assert.NoError(t, g.TryGo(testkit.Succeed))
 			assert.NoError(t, g.Wait())
 		})
+	})
+}
+
+func TestCallerGetsRoomAsSoonAsATaskLeavesTheQueue(t *testing.T) {
+	testkit.Bubble(t, func(t *testing.T) {
+		s := testkit.New(t, skua.Config{Workers: 1, QueueLimit: 4})
+		for range 1 + 4 {
+			require.NoError(t, s.SubmitWait(t.Context(), testkit.Sleeping(time.Second)))
+		}
+		for range 20 {
+			assert.Equal(t, time.Second, testkit.Elapsed(func() {
+				assert.NoError(t, s.SubmitWait(t.Context(), testkit.Sleeping(time.Second)))
+			}))
+		}
+	})
+}
+
+func TestBacklogOfSubmitsStarvesNoCallerThatWaitsForRoom(t *testing.T) {
+	const backlog = defaultRoom + 600
+	// A Low caller takes its place behind the backlog, and a High one goes before it.
+	cases := map[string]struct {
+		priority skua.Option
+		most     int
+	}{"High": {high, 100}, "Low": {low, 3 * backlog}}
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			testkit.EachOn(t, testkit.Sizes{1}, testkit.WaitingStarters(), func(t *testing.T, s *skua.Scheduler, start testkit.Starter) {
+				gate := testkit.Hold(t, s, 1)
+				ran, served := 0, false
+				var resubmit skua.Task
+				resubmit = func(*skua.Worker) {
+					if !served && ran < c.most {
+						if ran++; ran < 100 || ran%100 == 0 {
+							time.Sleep(time.Microsecond) // A caller that has been woken gets to act.
+						}
+						assert.NoError(t, s.Submit(resubmit))
+					}
+				}
+				for range backlog {
+					assert.NoError(t, s.Submit(resubmit, low))
+				}
+				call := testkit.Start(func() error {
+					return start(t.Context(), s, testkit.Succeeding(func(*skua.Worker) { served = true }), c.priority)
+				})
+				gate.Open()
+				require.NoError(t, errors.Join(call.Err(), s.Wait(t.Context())))
+				assert.Less(t, ran, c.most)
+			})
+		})
+	}
+}
+
+func TestRequestIsAnsweredByItsDeadlineWhileEverySlotIsBusy(t *testing.T) {
+	testkit.On(t, testkit.Sizes{2}, func(t *testing.T, s *skua.Scheduler) {
+		const deadline = 50 * time.Millisecond
+		testkit.Hold(t, s, 2)
+		assert.Equal(t, deadline, testkit.Elapsed(func() {
+			assert.ErrorIs(t, s.Run(testkit.Expiring(t, deadline), testkit.ForbiddenFunc(t), skua.NoWait(), high), context.DeadlineExceeded)
+		}))
 	})
 }

@@ -2,6 +2,8 @@ package contract_test
 
 import (
 	"context"
+	"errors"
+	"sync"
 	"testing"
 	"time"
 
@@ -192,5 +194,46 @@ func TestRunningTasksHoldDistinctSlots(t *testing.T) {
 		for id := range holders {
 			assert.Equal(t, 1, holders[id].Peak(), "slot %d", id)
 		}
+	})
+}
+
+// Tiny jobs teach a scheduler that waking a thief is not worth its cost. That takes the real clock.
+func TestIdleSlotsStillTakeWorkAfterARunOfTinyJobs(t *testing.T) {
+	entries := testkit.All().Only("Spawn", "Group", "Async", "For")
+	testkit.EachInRealTime(t, testkit.Sizes{2, 5}, entries, func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) error {
+		workers := s.Stats().Workers
+		return s.Run(t.Context(), func(w *skua.Worker) (err error) {
+			for range 10 {
+				for range testkit.Scaled(1000) {
+					err = errors.Join(err, enter(w.Context(), s, 2, testkit.SleepingBody(0)))
+				}
+				var started sync.WaitGroup
+				started.Add(workers)
+				meet := func(*skua.Worker) { started.Done(); started.Wait() }
+				for range workers - 1 {
+					w.Spawn(meet)
+				}
+				meet(w)
+			}
+			return err
+		})
+	})
+}
+
+// Only on the real clock does Join learn to skip forks, and have to unlearn it.
+func TestCoarseForksSpreadAfterFineOnesInRealTime(t *testing.T) {
+	testkit.InRealTime(t, skua.Config{Workers: 2}, func(s *skua.Scheduler) error {
+		return s.Run(t.Context(), testkit.Succeeding(func(w *skua.Worker) {
+			for round := range 5 {
+				fibonacci(w, 22)
+				var running testkit.Gauge
+				testkit.Fork(w, 0, 1024, func(*skua.Worker, int) {
+					if running.Peak() < 2 {
+						running.Sleep(time.Millisecond)
+					}
+				})
+				assert.Equal(t, 2, running.Peak(), "round %d", round)
+			}
+		}))
 	})
 }

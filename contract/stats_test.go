@@ -77,3 +77,10 @@ func TestStatsAllocatesNothing(t *testing.T) {
 	s := testkit.New(t, skua.Config{Workers: 4})
 	assert.Zero(t, testing.AllocsPerRun(100, func() { s.Stats() }))
 }
+
+func TestFailureInAStolenHalfCountsAgainstItsTask(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{2}, testkit.Starters(), func(t *testing.T, s *skua.Scheduler, start testkit.Starter) {
+		assert.ErrorIs(t, start(t.Context(), s, testkit.Succeeding(failures["in a second half"])), testkit.ErrBoom)
+		assert.Equal(t, skua.Stats{Workers: 2, Submitted: 1, Failed: 1, Steals: 1}, testkit.Settled(s))
+	})
+}

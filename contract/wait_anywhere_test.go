@@ -202,11 +202,7 @@ func TestCallerIsAnOutsiderAgainAfterItsCall(t *testing.T) {
 }
 
 func TestWaitOnAnotherSchedulerGivesUpThisOnesSlot(t *testing.T) {
-	entries := testkit.All()
-	entries["Wait"] = func(ctx context.Context, s *skua.Scheduler, _ int, body testkit.Body) error {
-		return testkit.Starters()["Submit"](ctx, s, func(w *skua.Worker) error { return body(w, 0) })
-	}
-	testkit.EachOn(t, testkit.Sizes{1}, entries, func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+	testkit.EachOn(t, testkit.Sizes{1}, testkit.AllAndSubmit(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
 		other, gate := testkit.New(t, skua.Config{Workers: 1}), testkit.NewGate(t)
 		testkit.InTask(t, s, func(w *skua.Worker) {
 			assert.NoError(t, s.Submit(func(*skua.Worker) { gate.Open() }))

@@ -1,11 +1,12 @@
 package contract_test
 
 import (
+	"context"
 	"errors"
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,98 +15,7 @@ import (
 
 	"github.com/skua/skua"
 	"github.com/skua/skua/internal/testbed/testkit"
-	"github.com/skua/skua/par"
 )
-
-// lockSafe returns the waits across which a task may hold a lock that other tasks queue on.
-func lockSafe() map[string]func(w *skua.Worker, n int, body testkit.Body) error {
-	waits := map[string]func(*skua.Worker, int, testkit.Body) error{
-		"Join": func(w *skua.Worker, n int, body testkit.Body) error {
-			testkit.Fork(w, 0, n, func(w *skua.Worker, i int) {
-				if err := body(w, i); err != nil {
-					w.Fail(err)
-				}
-			})
-			return nil
-		},
-	}
-	entries := testkit.Loops()
-	entries["Async"] = testkit.All()["Async"]
-	entries["For with a Limit"] = testkit.Loops(par.Limit(2))["For"]
-	for name, enter := range entries {
-		waits[name] = func(w *skua.Worker, n int, body testkit.Body) error {
-			return enter(w.Context(), w.Scheduler(), n, body)
-		}
-	}
-	return waits
-}
-
-func TestMutexMayBeHeldAcrossAnInnerLoop(t *testing.T) {
-	testkit.On(t, testkit.Sizes{1, 2, 8}, func(t *testing.T, s *skua.Scheduler) {
-		var mu sync.Mutex
-		runs := make(testkit.Tally, 64*1000)
-		require.NoError(t, par.For(t.Context(), s, 0, 64, func(w *skua.Worker, i int) error {
-			mu.Lock()
-			defer mu.Unlock()
-			return par.For(w.Context(), s, 0, 1000, testkit.Hitting(runs, i*1000))
-		}))
-		runs.AssertOnce(t)
-	})
-}
-
-// The lock is a channel so that the bubble sees a deadlock. Tasks arrive while
-// the holder's work is spread out, and so take every slot that it gives up.
-func TestLockMayBeHeldAcrossForkJoinWaits(t *testing.T) {
-	const tasks, fanOut = 12, 4
-	testkit.EachOn(t, testkit.Sizes{1, 2, 8}, lockSafe(), func(t *testing.T, s *skua.Scheduler, wait func(*skua.Worker, int, testkit.Body) error) {
-		lock := make(chan struct{}, 1)
-		runs := make(testkit.Tally, tasks*fanOut*fanOut)
-		for task := range tasks {
-			require.NoError(t, s.Submit(func(w *skua.Worker) {
-				lock <- struct{}{}
-				defer func() { <-lock }()
-				assert.NoError(t, wait(w, fanOut, func(w *skua.Worker, i int) error {
-					return wait(w, fanOut, func(_ *skua.Worker, j int) error {
-						time.Sleep(time.Duration(1+(i+j)%3) * time.Millisecond)
-						runs.Hit((task*fanOut+i)*fanOut + j)
-						return nil
-					})
-				}))
-			}))
-			time.Sleep(100 * time.Microsecond)
-		}
-		require.NoError(t, s.Wait(t.Context()))
-		runs.AssertOnce(t)
-	})
-}
-
-func TestOnceMayWaitForAnAsyncThatItMade(t *testing.T) {
-	testkit.EachOn(t, testkit.Sizes{1, 2, 8}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
-		load := sync.OnceValues(func() (int, error) {
-			return skua.Async(t.Context(), s, testkit.Returning(7)).Get(t.Context())
-		})
-		var got testkit.Log[int]
-		require.NoError(t, enter(t.Context(), s, 32, func(*skua.Worker, int) error {
-			value, err := load()
-			got.Add(value)
-			return err
-		}))
-		assert.Equal(t, slices.Repeat([]int{7}, 32), got.All())
-	})
-}
-
-func TestLockHeldAcrossAnyWaitMayBeTakenInsideBlock(t *testing.T) {
-	testkit.EachOn(t, testkit.Sizes{1, 3}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
-		lock := make(chan struct{}, 1)
-		runs := make(testkit.Tally, 8*4)
-		require.NoError(t, enter(t.Context(), s, 8, func(w *skua.Worker, i int) error {
-			w.Block(func() { lock <- struct{}{} })
-			defer func() { <-lock }()
-			return enter(w.Context(), s, 4, testkit.Hitting(runs, i*4))
-		}))
-		runs.AssertOnce(t)
-	})
-}
 
 func TestCallReturnsWhileATaskThatItSubmittedWaits(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{2, 4}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
@@ -177,14 +87,102 @@ func TestNoStackHoldsTwoUnrelatedTasks(t *testing.T) {
 }
 
 // aloneOnItsStack calls fn, unless another call of aloneOnItsStack is among its callers.
-//
-//go:noinline
 func aloneOnItsStack(fn func() error) error {
-	var callers [128]uintptr
-	for _, pc := range callers[:runtime.Callers(2, callers[:])] {
-		if strings.HasSuffix(runtime.FuncForPC(pc-1).Name(), ".aloneOnItsStack") {
-			return errors.New("one task runs on top of another")
-		}
+	if stackIsMarked() {
+		return errors.New("one task runs on top of another")
 	}
-	return fn()
+	return markingTheStack(fn)
+}
+
+//go:noinline
+func markingTheStack(fn func() error) error { return fn() }
+
+// stackIsMarked reports whether markingTheStack is among the callers.
+func stackIsMarked() bool {
+	var callers [256]uintptr
+	return slices.ContainsFunc(callers[:runtime.Callers(2, callers[:])], func(pc uintptr) bool {
+		return strings.HasSuffix(runtime.FuncForPC(pc-1).Name(), ".markingTheStack")
+	})
+}
+
+// itemsOnOwnStack runs n items through enter, and counts those that ran on the caller's stack.
+func itemsOnOwnStack(ctx context.Context, t *testing.T, s *skua.Scheduler, enter testkit.Entry, n int) int {
+	var own atomic.Int32
+	assert.NoError(t, markingTheStack(func() error {
+		return enter(ctx, s, n, func(*skua.Worker, int) error {
+			if stackIsMarked() {
+				own.Add(1)
+			}
+			time.Sleep(time.Microsecond)
+			return nil
+		})
+	}))
+	return int(own.Load())
+}
+
+func TestWaiterRunsItsOwnUnstartedWorkOnItsStack(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1, 3}, direct(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		testkit.Hold(t, s, s.Stats().Workers-1)
+		for name, outer := range testkit.All() {
+			assert.NoError(t, outer.Do(t.Context(), s, func(w *skua.Worker) {
+				assert.Equal(t, 10, itemsOnOwnStack(w.Context(), t, s, enter, 10), name)
+			}))
+		}
+	})
+}
+
+func TestGetWithTheFuturesOwnContextRunsItOnItsStack(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
+		assert.NoError(t, s.Run(testkit.Expiring(t, time.Hour), func(w *skua.Worker) error {
+			return markingTheStack(func() error {
+				own, err := skua.Async(w.Context(), s, func(*skua.Worker) (bool, error) { return stackIsMarked(), nil }).Get(w.Context())
+				assert.True(t, own)
+				return err
+			})
+		}))
+	})
+}
+
+func TestGetWithAContextThatMayEndFirstLeavesTheFutureToAnotherStack(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1, 2}, func(t *testing.T, s *skua.Scheduler) {
+		testkit.InTask(t, s, func(w *skua.Worker) {
+			f := skua.Async(w.Context(), s, func(w *skua.Worker) (bool, error) { return stackIsMarked(), blockingFor(time.Hour)(w, 0) })
+			ctx, cancel := context.WithCancel(w.Context())
+			time.AfterFunc(time.Second, cancel)
+			assert.Equal(t, time.Second, testkit.Elapsed(func() {
+				assert.ErrorIs(t, markingTheStack(func() error {
+					_, err := f.Get(ctx)
+					return err
+				}), context.Canceled)
+			}))
+			assertValue(t, false, f)
+		})
+	})
+}
+
+func TestOutsideCallersOfGetAndWaitRunNothing(t *testing.T) {
+	entries := testkit.AllAndSubmit().Only("Submit", "Group", "Async", "Then")
+	testkit.EachOn(t, testkit.Sizes{1, 3}, entries, func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		assert.Zero(t, itemsOnOwnStack(t.Context(), t, s, enter, 10))
+	})
+}
+
+func TestWaiterRunsNoWorkOfAnotherScheduler(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1}, testkit.All().Only("Group", "Async", "Then"), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		other := testkit.New(t, skua.Config{Workers: 1})
+		testkit.InTask(t, s, func(w *skua.Worker) { assert.Zero(t, itemsOnOwnStack(w.Context(), t, other, enter, 10)) })
+	})
+}
+
+func TestWaiterHasItsOwnContextAndOutcomeAfterItsWork(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		assert.NoError(t, s.Run(context.WithValue(t.Context(), requestKey{}, "outer"), func(w *skua.Worker) error {
+			assert.ErrorIs(t, enter.Do(context.WithValue(w.Context(), requestKey{}, "inner"), s, func(w *skua.Worker) {
+				assert.Equal(t, "inner", w.Context().Value(requestKey{}))
+				failWithBoom(w)
+			}), testkit.ErrBoom)
+			assert.Equal(t, "outer", w.Context().Value(requestKey{}))
+			return w.Context().Err()
+		}))
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
@@ -113,5 +114,41 @@ func TestMergeNeverSeesAPieceThatFailedOrWasDropped(t *testing.T) {
 			},
 			func(a, b *int) *int { return new(*a + *b) }, par.Grain(1))
 		assert.ErrorIs(t, err, testkit.ErrBoom)
+	})
+}
+
+func TestReduceCoversSlicesOfMillionsOfItems(t *testing.T) {
+	s := testkit.New(t, skua.Config{Workers: 3})
+	for _, n := range []int{1 << 22, 1<<22 + 1, 5_000_011, 1<<26 - 1} {
+		for _, opts := range [][]par.Option{nil, {par.Grain(1000)}, {par.Limit(2)}} {
+			total, err := par.Reduce(t.Context(), s, make([]struct{}, n),
+				func(_ *skua.Worker, piece []struct{}) (int, error) { return len(piece), nil },
+				func(a, b int) int { return a + b }, opts...)
+			require.NoError(t, err)
+			assert.Equal(t, n, total)
+		}
+	}
+}
+
+// A tree of merges in a fixed order holds one result for each of its levels on each slot.
+func TestReduceKeepsFewPartialResultsForEachWorker(t *testing.T) {
+	const items, levels = 38 << 20, 12
+	options := map[string][]par.Option{"default": nil, "Limit": {par.Limit(2)}}
+	testkit.EachOn(t, testkit.Sizes{1, 2, 8}, options, func(t *testing.T, s *skua.Scheduler, opts []par.Option) {
+		var mu sync.Mutex
+		unmerged, most := 0, 0
+		count := func(change int) int {
+			mu.Lock()
+			defer mu.Unlock()
+			unmerged += change
+			most = max(most, unmerged)
+			return 0
+		}
+		_, err := par.Reduce(t.Context(), s, make([]struct{}, items), func(*skua.Worker, []struct{}) (int, error) {
+			time.Sleep(time.Millisecond)
+			return count(1), nil
+		}, func(int, int) int { return count(-1) }, opts...)
+		require.NoError(t, err)
+		assert.LessOrEqual(t, most, levels*s.Stats().Workers)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"iter"
 	"maps"
+	"slices"
 
 	"github.com/skua/skua"
 	"github.com/skua/skua/par"
@@ -47,6 +48,13 @@ func (entries Entries) Except(names ...string) Entries {
 	return rest
 }
 
+// Only returns the named entries of the set.
+func (entries Entries) Only(names ...string) Entries {
+	chosen := maps.Clone(entries)
+	maps.DeleteFunc(chosen, func(name string, _ Entry) bool { return !slices.Contains(names, name) })
+	return chosen
+}
+
 // All returns every entry point that waits for its own work. "Run" forks its
 // items with Join, and "Spawn" is a Run that spawns them.
 func All() Entries {
@@ -59,6 +67,14 @@ func All() Entries {
 		"Stream": viaStream,
 	}
 	maps.Copy(all, Loops())
+	return all
+}
+
+// AllAndSubmit is [All] with "Submit", which waits for the whole scheduler and so is for outside
+// callers only. Its tasks do not see the context.
+func AllAndSubmit() Entries {
+	all := All()
+	all["Submit"] = viaSubmit
 	return all
 }
 
@@ -138,6 +154,15 @@ func viaSpawn(ctx context.Context, s *skua.Scheduler, n int, body Body) error {
 		}
 		return nil
 	})
+}
+
+func viaSubmit(ctx context.Context, s *skua.Scheduler, n int, body Body) error {
+	for i := range n {
+		if err := s.Submit(func(w *skua.Worker) { body.orFail(w, i) }); err != nil {
+			return err
+		}
+	}
+	return s.Wait(ctx)
 }
 
 func viaGroup(ctx context.Context, s *skua.Scheduler, n int, body Body) error {

@@ -26,11 +26,15 @@ func New(t testing.TB, cfg skua.Config) *skua.Scheduler {
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		_ = s.Close() // Many tests leave a failure or an Abort behind on purpose.
-		end := s.Stats()
-		assert.Equal(t, end.Submitted, end.Completed+end.Failed+end.Canceled, "tasks unaccounted for: %+v", end)
-		assert.Equal(t, [3]int{}, [3]int{end.Running, end.Suspended, end.Queued}, "tasks left after Close: %+v", end)
+		assertAccountedFor(t, s)
 	})
 	return s
+}
+
+func assertAccountedFor(t testing.TB, closed *skua.Scheduler) {
+	end := closed.Stats()
+	assert.Equal(t, end.Submitted, end.Completed+end.Failed+end.Canceled, "tasks unaccounted for: %+v", end)
+	assert.Equal(t, [3]int{}, [3]int{end.Running, end.Suspended, end.Queued}, "tasks left after Close: %+v", end)
 }
 
 // NewRecording is [New] for tests that panic. It logs what reaches OnPanic.
@@ -139,4 +143,22 @@ func RaceEndings(t *testing.T, s *skua.Scheduler, names []string, headStart int,
 			assert.ErrorIs(t, err, skua.ErrClosed)
 		}
 	})
+}
+
+// PriorityAt gives work a scheduler with one slot, and returns the priority of the task that
+// calls probe there. That shows in where a task that inherits it runs, among one of each priority.
+func PriorityAt(t testing.TB, work func(s *skua.Scheduler, probe func())) skua.Priority {
+	t.Helper()
+	s := New(t, skua.Config{Workers: 1})
+	var last, inherited skua.Priority
+	probed := false
+	work(s, func() {
+		for _, p := range []skua.Priority{skua.High, skua.Normal, skua.Low} {
+			assert.NoError(t, s.Submit(func(*skua.Worker) { last = p }, skua.WithPriority(p)))
+		}
+		assert.NoError(t, s.Submit(func(*skua.Worker) { inherited, probed = last, true }))
+	})
+	require.NoError(t, s.Wait(t.Context()))
+	require.True(t, probed)
+	return inherited
 }

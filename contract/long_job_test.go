@@ -1,0 +1,278 @@
+package contract_test
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/skua/skua"
+	"github.com/skua/skua/internal/testbed/testkit"
+	"github.com/skua/skua/par"
+)
+
+const (
+	// stepTime is how long each step of a long job sleeps, which moves a bubble's clock.
+	stepTime = 10 * time.Microsecond
+	// shortWait is the most that "within milliseconds" may mean.
+	shortWait = 10 * time.Millisecond
+)
+
+// A longJob calls step again and again until its context ends.
+type longJob func(w *skua.Worker, step func()) error
+
+// beside runs job at the given priority, calls short once that is under way, and then stops it.
+func beside(t *testing.T, s *skua.Scheduler, job longJob, priority skua.Option, short func()) {
+	// The deadline ends a job that never lets the short one in.
+	ctx, cancel := context.WithCancel(testkit.Expiring(t, 50*shortWait))
+	long := testkit.Start(func() error {
+		return s.Run(ctx, func(w *skua.Worker) error { return job(w, func() { time.Sleep(stepTime) }) }, priority)
+	})
+	time.Sleep(time.Millisecond)
+	short()
+	assert.False(t, long.Ended(), "the long job was over too soon")
+	cancel()
+	assert.ErrorIs(t, long.Err(), context.Canceled)
+}
+
+// assertShortJobsGetIn checks how long work of each kind waits for a slot.
+func assertShortJobsGetIn(t *testing.T, s *skua.Scheduler, priority skua.Option, within time.Duration) {
+	for name, start := range testkit.Starters() {
+		started := testkit.NewGate(t)
+		assert.LessOrEqual(t, testkit.Elapsed(func() {
+			// Submit and SubmitWait go on to wait for the long job too, so the outcome says nothing.
+			go func() {
+				_ = start(t.Context(), s, testkit.Succeeding(func(*skua.Worker) { started.Open() }), priority)
+			}()
+			started.Wait()
+		}), within, name)
+		time.Sleep(20 * stepTime) // The long job takes the slot back.
+	}
+	var backFromBlock time.Time
+	assert.NoError(t, s.Run(t.Context(), testkit.Succeeding(func(w *skua.Worker) {
+		w.Block(func() {
+			time.Sleep(20 * stepTime)
+			backFromBlock = time.Now()
+		})
+		assert.LessOrEqual(t, time.Since(backFromBlock), within, "after Block")
+	}), priority))
+}
+
+// rivalries are the priorities of a long job and of a short one that it must let in.
+var rivalries = map[string]struct{ long, short skua.Option }{"equal": {normal, normal}, "High behind Low": {low, high}}
+
+func longLoops() map[string]longJob {
+	jobs := map[string]longJob{}
+	for name, loop := range testkit.Loops() {
+		jobs[name] = func(w *skua.Worker, step func()) error {
+			return loop(w.Context(), w.Scheduler(), 50_000, func(*skua.Worker, int) error {
+				step()
+				return nil
+			})
+		}
+	}
+	return jobs
+}
+
+func TestSlotThatHelpsWithALoopLeavesForWaitingWork(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{2, 4}, longLoops(), func(t *testing.T, s *skua.Scheduler, job longJob) {
+		for _, r := range rivalries {
+			beside(t, s, job, r.long, func() { assertShortJobsGetIn(t, s, r.short, time.Millisecond+stepTime) })
+		}
+	})
+}
+
+// A step is 128 comparisons, and a sort looks up about every ten thousand.
+func TestSlotThatHelpsWithASortLeavesForWaitingWork(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{2}, testkit.Sorts(), func(t *testing.T, s *skua.Scheduler, sort testkit.Sort) {
+		job := func(w *skua.Worker, step func()) error { return sort(w.Context(), s, 1<<18, step) }
+		for _, r := range rivalries {
+			beside(t, s, job, r.long, func() {
+				time.Sleep(3 * shortWait) // past the first passes
+				assertShortJobsGetIn(t, s, r.short, shortWait/2)
+			})
+		}
+	})
+}
+
+// Items of a few nanoseconds are run in long batches, which only the real clock brings about.
+func TestEndlessLoopOfCheapItemsLetsOtherWorkIn(t *testing.T) {
+	testkit.InRealTime(t, skua.Config{Workers: 2}, func(s *skua.Scheduler) error {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		ended := make(chan error)
+		go func() {
+			ended <- par.For(ctx, s, 0, uint64(math.MaxUint64), func(*skua.Worker, uint64) error { return nil })
+		}()
+		for range 5 {
+			testkit.Until(func() bool { return s.Stats().Running == 2 })
+			assert.NoError(t, s.Run(t.Context(), testkit.Succeed))
+		}
+		cancel()
+		assert.ErrorIs(t, <-ended, context.Canceled)
+		return nil
+	})
+}
+
+func TestLoopKeepsItsCallersSlotAndGetsItsHelpersBack(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{4}, testkit.Loops(), func(t *testing.T, s *skua.Scheduler, loop testkit.Entry) {
+		var running testkit.Gauge
+		call := testkit.Start(func() error { return loop(t.Context(), s, 1000, gauged(&running)) })
+		gate := testkit.NewGate(t)
+		for range 10 {
+			require.NoError(t, s.Submit(func(*skua.Worker) { gate.Wait() }))
+		}
+		time.Sleep(10*leafTime + leafTime/2)
+		assert.Equal(t, 1, running.Now())
+		gate.Open()
+		time.Sleep(10 * leafTime)
+		assert.Equal(t, 4, running.Now())
+		assert.NoError(t, call.Err())
+	})
+}
+
+func TestSlotThatHelpsWithALoopStaysForLowerPriorities(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{4}, testkit.Loops(), func(t *testing.T, s *skua.Scheduler, loop testkit.Entry) {
+		assert.LessOrEqual(t, testkit.Elapsed(func() {
+			call := testkit.Start(func() error { return loop(t.Context(), s, 40, testkit.SleepingBody(leafTime)) })
+			for range 3 {
+				require.NoError(t, s.Submit(testkit.Sleeping(time.Hour), low))
+			}
+			assert.NoError(t, call.Err())
+		}), 2*greedyBound(40, s))
+	})
+}
+
+// recursions returns jobs that are binary trees of the given depth, with a step at each leaf.
+func recursions(depth int) map[string]longJob {
+	type fork func(w *skua.Worker, child func(*skua.Worker) error) error
+	through := func(name string) fork {
+		enter := testkit.All()[name]
+		return func(w *skua.Worker, child func(*skua.Worker) error) error {
+			return enter(w.Context(), w.Scheduler(), 2, func(w *skua.Worker, _ int) error { return child(w) })
+		}
+	}
+	forks := map[string]fork{
+		"groups": through("Group"),
+		"Runs":   through("Spawn"),
+		"Spawns": func(w *skua.Worker, child func(*skua.Worker) error) error {
+			for range 2 {
+				w.Spawn(func(w *skua.Worker) { w.Fail(child(w)) })
+			}
+			return nil
+		},
+		"Joins that yield": func(w *skua.Worker, child func(*skua.Worker) error) error {
+			w.Yield()
+			return cmp.Or(skua.Join(w, func(w *skua.Worker, _ int) error { return child(w) }, 0, 1))
+		},
+		"futures that yield": func(w *skua.Worker, child func(*skua.Worker) error) error {
+			w.Yield()
+			return through("Async")(w, child)
+		},
+	}
+	jobs := map[string]longJob{}
+	for name, fork := range forks {
+		jobs[name] = func(w *skua.Worker, step func()) error {
+			var descend func(w *skua.Worker, level int) error
+			descend = func(w *skua.Worker, level int) error {
+				if err := w.Context().Err(); err != nil || level == depth {
+					step()
+					return err
+				}
+				return fork(w, func(w *skua.Worker) error { return descend(w, level+1) })
+			}
+			return descend(w, 0)
+		}
+	}
+	return jobs
+}
+
+func TestRecursionGivesWaitingWorkATurnWithinMilliseconds(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1, 2}, recursions(30), func(t *testing.T, s *skua.Scheduler, job longJob) {
+		for _, r := range rivalries {
+			beside(t, s, job, r.long, func() {
+				time.Sleep(5 * shortWait)
+				assertShortJobsGetIn(t, s, r.short, shortWait)
+			})
+		}
+	})
+}
+
+// Leaves of no cost take the fast paths. The count allows each of them only 100 ns.
+func TestFineRecursionGivesWaitingWorkATurnInRealTime(t *testing.T) {
+	const most, probes = 200_000, 10
+	testkit.EachInRealTime(t, testkit.Sizes{1}, recursions(40), func(t *testing.T, s *skua.Scheduler, job longJob) error {
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		leaves, served := 0, 0
+		err := s.Run(ctx, func(w *skua.Worker) error {
+			return job(w, func() {
+				if leaves++; leaves == testkit.Scaled(2000) {
+					assert.NoError(t, s.Submit(func(*skua.Worker) { leaves, served = 0, served+1 }))
+				}
+				if leaves == most || served == probes {
+					cancel()
+				}
+			})
+		})
+		assert.ErrorIs(t, err, context.Canceled)
+		assert.NoError(t, s.Wait(t.Context()))
+		assert.GreaterOrEqual(t, served, probes)
+		return nil
+	})
+}
+
+func TestAtMostWorkersRecursionsAreSetAside(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1}, recursions(7), func(t *testing.T, s *skua.Scheduler, job longJob) {
+		var unfinished testkit.Gauge
+		require.NoError(t, testkit.AllAndSubmit()["Submit"](t.Context(), s, 10, func(w *skua.Worker, _ int) (err error) {
+			unfinished.During(func() {
+				err = s.Run(w.Context(), func(w *skua.Worker) error { return job(w, func() { time.Sleep(time.Millisecond) }) })
+			})
+			return err
+		}))
+		assert.LessOrEqual(t, unfinished.Peak(), 2)
+	})
+}
+
+func TestAtMostWorkersYieldingTasksAreSetAside(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1, 3}, func(t *testing.T, s *skua.Scheduler) {
+		var unfinished testkit.Gauge
+		require.NoError(t, testkit.AllAndSubmit()["Submit"](t.Context(), s, 30, func(w *skua.Worker, _ int) error {
+			unfinished.During(func() {
+				for range 50 {
+					time.Sleep(time.Millisecond)
+					w.Yield()
+				}
+			})
+			return nil
+		}))
+		assert.LessOrEqual(t, unfinished.Peak(), 2*s.Stats().Workers)
+	})
+}
+
+func TestGetWithADeadlineReturnsWhileYieldingFuturesHoldEverySlot(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1, 2}, func(t *testing.T, s *skua.Scheduler) {
+		const deadline = 10 * time.Millisecond
+		testkit.InTask(t, s, func(w *skua.Worker) {
+			var f *skua.Future[int]
+			for range s.Stats().Workers {
+				f = skua.Async(testkit.Expiring(t, time.Second), s, func(w *skua.Worker) (int, error) {
+					for w.Context().Err() == nil {
+						time.Sleep(time.Millisecond)
+						w.Yield()
+					}
+					return 0, nil
+				})
+			}
+			assert.LessOrEqual(t, testkit.Elapsed(func() {
+				_, err := f.Get(testkit.Expiring(t, deadline))
+				assert.ErrorIs(t, err, context.DeadlineExceeded)
+			}), deadline+2*time.Millisecond)
+		})
+	})
+}
