@@ -228,19 +228,27 @@ func TestUnderCapHugeLine(t *testing.T) {
 
 func TestUnderCapManySpawnsAndAsManyYields(t *testing.T) {
 	underCap(t, 1024, 0, func() {
-		const tasks = 1_000_000
-		var ran atomic.Int64
-		count := func(*skua.Worker) { ran.Add(1) }
-		require.NoError(t, newCapped(t, 1).Run(t.Context(), func(w *skua.Worker) error {
-			for range tasks {
-				w.Spawn(count)
-			}
-			for range tasks {
-				w.Yield()
-			}
-			return nil
-		}))
-		assert.EqualValues(t, tasks, ran.Load())
+		const tasks = 500_000
+		s := newCapped(t, 1)
+		for _, urgentSpawns := range []bool{false, true} {
+			var ran atomic.Int64
+			count := func(*skua.Worker) { ran.Add(1) }
+			require.NoError(t, s.Run(t.Context(), func(w *skua.Worker) error {
+				for range tasks {
+					w.Spawn(count)
+				}
+				return s.Run(w.Context(), func(w *skua.Worker) error {
+					for range tasks {
+						w.Spawn(count)
+					}
+					for range tasks {
+						w.Yield()
+					}
+					return nil
+				}, map[bool]skua.Option{false: normal, true: low}[urgentSpawns])
+			}))
+			assert.EqualValues(t, 2*tasks, ran.Load())
+		}
 	})
 }
 

@@ -2,6 +2,7 @@ package contract_test
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -133,18 +134,22 @@ func TestLocalHasNoMoreValuesThanTheLimit(t *testing.T) {
 		}
 		return g.Wait()
 	}
-	testkit.EachOn(t, testkit.Sizes{1, 2, 8}, entries, func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+	testkit.EachInRealTime(t, testkit.Sizes{1, 2, 8}, entries, func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) error {
 		for name, call := range callers {
 			connections := newCounter()
 			call(t, s, func() {
-				assert.NoError(t, enter(t.Context(), s, 200, func(w *skua.Worker, i int) error {
+				assert.NoError(t, enter(t.Context(), s, 2000, func(w *skua.Worker, i int) error {
 					*connections.Get(w)++
-					return blockingFor(time.Duration(i%3)*time.Second)(w, i)
+					if i%4 == 0 {
+						w.Block(runtime.Gosched)
+					}
+					return nil
 				}))
 			})
 			total, values := totalOf(connections)
-			assert.Equal(t, 200, total, name)
+			assert.Equal(t, 2000, total, name)
 			assert.LessOrEqual(t, values, limit, name)
 		}
+		return nil
 	})
 }

@@ -164,14 +164,19 @@ func readFile(w *skua.Worker) error { return blockingFor(50*time.Millisecond)(w,
 // slotlessWaits returns waits in which a task gives up its slot.
 func slotlessWaits(t *testing.T) map[string]func(*skua.Worker) error {
 	read := func(w *skua.Worker, _ int) error { return readFile(w) }
-	other := testkit.New(t, skua.Config{Workers: 1})
 	waits := map[string]func(*skua.Worker) error{
 		"Block": readFile,
 		"Yield": func(w *skua.Worker) error {
 			defer w.Yield()
 			return w.Scheduler().Submit(testkit.Nothing, high)
 		},
-		"a loop on another scheduler": func(w *skua.Worker) error { return testkit.All()["For"](w.Context(), other, 2, read) },
+		"a loop on another scheduler": func(w *skua.Worker) error {
+			other, err := skua.New(skua.Config{Workers: 1})
+			if err != nil {
+				return err
+			}
+			return errors.Join(testkit.All()["For"](w.Context(), other, 2, read), other.Close())
+		},
 		"Go at the limit": func(w *skua.Worker) error {
 			g := w.Scheduler().Group(w.Context())
 			g.SetLimit(1)

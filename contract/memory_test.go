@@ -59,7 +59,7 @@ func TestBusySlotKeepsOnlyTheFuturesThatAreInFlight(t *testing.T) {
 // Each step gives something up. The task that repeats it keeps the only slot, so no search for work
 // comes by to tidy up.
 func TestWorkThatIsGivenUpLeavesNothingBehind(t *testing.T) {
-	type futures struct{ settled, pending *skua.Future[int] }
+	type futures struct{ settled, pending, unstarted *skua.Future[int] }
 	cancelled := func(opts ...skua.Option) func(*skua.Worker, futures) {
 		return func(w *skua.Worker, _ futures) {
 			skua.Async(w.Context(), w.Scheduler(), testkit.Returning(0), opts...).Cancel()
@@ -76,6 +76,25 @@ func TestWorkThatIsGivenUpLeavesNothingBehind(t *testing.T) {
 		},
 		"cancelled Then of another priority": func(_ *skua.Worker, f futures) { skua.Then(f.settled, addOne, low).Cancel() },
 		"cancelled Then of a pending future": func(_ *skua.Worker, f futures) { skua.Then(f.pending, addOne).Cancel() },
+		"cancelled Then that was about to start": func(w *skua.Worker, _ futures) {
+			first := skua.Async(w.Context(), w.Scheduler(), testkit.Returning(0))
+			second := skua.Then(first, addOne, low)
+			w.Fail(testkit.ErrOf(first))
+			second.Cancel()
+		},
+		"cancelled High Then": func(_ *skua.Worker, f futures) { skua.Then(f.settled, addOne, high).Cancel() },
+		"Get of a future that cannot start": func(w *skua.Worker, f futures) {
+			ctx, cancel := context.WithCancel(w.Context())
+			cancel()
+			_, _ = f.unstarted.Get(ctx) // It can only report the cancellation.
+		},
+		"Get that gives up on a new future": func(w *skua.Worker, _ futures) {
+			ctx, cancel := context.WithTimeout(w.Context(), time.Microsecond)
+			defer cancel()
+			f := skua.Async(w.Context(), w.Scheduler(), slowSeven)
+			_, _ = f.Get(ctx) // It can only time out.
+			f.Cancel()
+		},
 		"Get that gives up": func(w *skua.Worker, f futures) {
 			ctx, cancel := context.WithTimeout(w.Context(), time.Microsecond)
 			defer cancel()
@@ -95,6 +114,7 @@ func TestWorkThatIsGivenUpLeavesNothingBehind(t *testing.T) {
 		f := futures{settled: skua.Async(t.Context(), s, testkit.Returning(0))}
 		f.pending, _ = gatedFuture(t, s, nil)
 		require.NoError(t, testkit.All()["For"].Do(t.Context(), s, func(w *skua.Worker) {
+			f.unstarted = skua.Async(w.Context(), s, testkit.Returning(0))
 			assert.Less(t, heapGrowth(func() {
 				for range rounds {
 					step(w, f)

@@ -39,6 +39,13 @@ func InRealTime(t *testing.T, cfg skua.Config, test func(*skua.Scheduler) error)
 		require.NoError(t, err)
 		assertAccountedFor(t, s)
 	case <-time.After(patience):
+		// The end of the test's context may yet free the work, which must not report to a finished test.
+		t.Cleanup(func() {
+			select {
+			case <-ended:
+			case <-time.After(patience / 10):
+			}
+		})
 		t.Fatalf("still not over after %v: %+v\n\n%s", patience, s.Stats(), stacksLabelled(cfg.Name))
 	}
 }
