@@ -1,15 +1,16 @@
 package skua_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"expvar"
 	"fmt"
+	"io"
 	"log"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -562,40 +563,6 @@ func ExampleAsync() {
 	// Output: 8080 <nil>
 }
 
-// A cache of futures does each job once, however many callers ask at a time.
-func ExampleAsync_memoize() {
-	s := mustNew(skua.Config{})
-	defer mustClose(s)
-
-	var (
-		mu      sync.Mutex
-		cache   = map[string]*skua.Future[string]{}
-		renders atomic.Int32
-	)
-	render := func(w *skua.Worker, page string) (string, error) {
-		mu.Lock()
-		f, ok := cache[page]
-		if !ok {
-			// The job is shared, so it must not end with its first caller's context.
-			// From a task, an Async without options never waits, so it is safe under the lock.
-			f = skua.Async(context.WithoutCancel(w.Context()), s, func(*skua.Worker) (string, error) {
-				renders.Add(1)
-				return "<h1>" + page + "</h1>", nil
-			})
-			cache[page] = f
-		}
-		mu.Unlock() // Before Get: the job may be another task's.
-		return f.Get(w.Context())
-	}
-
-	pages, err := par.Map(context.Background(), s, []string{"home", "help", "home", "home"}, render)
-	fmt.Println(pages, err)
-	fmt.Println(renders.Load(), "renders")
-	// Output:
-	// [<h1>home</h1> <h1>help</h1> <h1>home</h1> <h1>home</h1>] <nil>
-	// 2 renders
-}
-
 func ExampleThen() {
 	s := mustNew(skua.Config{})
 	defer mustClose(s)
@@ -672,4 +639,121 @@ func ExampleDependsOn() {
 	// Output:
 	// app(main.o() lib.a(list.o() map.o())) <nil>
 	// broken.c: syntax error
+}
+
+func ExampleCall() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	fmt.Println(skua.Call(context.Background(), s, func(w *skua.Worker) (int, error) { return fibonacci(w, 20), nil }))
+	// Output: 6765 <nil>
+}
+
+func ExampleBlocking() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	download := strings.NewReader("three short words")
+	fmt.Println(skua.Call(context.Background(), s, func(w *skua.Worker) (int, error) {
+		text, err := skua.Blocking(w, func() ([]byte, error) { return io.ReadAll(download) })
+		return len(bytes.Fields(text)), err
+	}))
+	// Output: 3 <nil>
+}
+
+// A library takes no scheduler. Called from a task, it shares the slots of that task's.
+func ExampleCurrent() {
+	parseAll := func(ctx context.Context, words []string) ([]int, error) {
+		return par.Map(ctx, skua.Current(), words, func(_ *skua.Worker, word string) (int, error) { return strconv.Atoi(word) })
+	}
+	fmt.Println(parseAll(context.Background(), []string{"1", "20", "300"}))
+	// Output: [1 20 300] <nil>
+}
+
+type menu struct {
+	label string
+	items []*menu
+}
+
+func capitalize(w *skua.Worker, m *menu) {
+	m.label = strings.ToUpper(m.label)
+	skua.Each(w, capitalize, m.items...)
+}
+
+func ExampleEach() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	file := &menu{"file", []*menu{{label: "open"}, {label: "save"}, {label: "quit"}}}
+	err := s.Run(context.Background(), func(w *skua.Worker) error {
+		capitalize(w, file)
+		return nil
+	})
+	fmt.Println(file.label, file.items[2].label, err)
+	// Output: FILE QUIT <nil>
+}
+
+// climbs counts the ways up a stair, one to three steps at a time. Both arrays stay on the stack.
+func climbs(w *skua.Worker, steps int) int {
+	if steps < 3 {
+		return max(steps, 1)
+	}
+	rests := [...]int{steps - 1, steps - 2, steps - 3}
+	var ways [len(rests)]int
+	skua.JoinAll(w, climbs, rests[:], ways[:])
+	return ways[0] + ways[1] + ways[2]
+}
+
+func ExampleJoinAll() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	fmt.Println(skua.Call(context.Background(), s, func(w *skua.Worker) (int, error) { return climbs(w, 10), nil }))
+	// Output: 274 <nil>
+}
+
+// A recursion that sees Canceled may return anything: its call reports the cancellation.
+func ExampleWorker_Canceled() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	var positions func(w *skua.Worker, moves int) int
+	positions = func(w *skua.Worker, moves int) int {
+		if moves == 0 || w.Canceled() {
+			return 1
+		}
+		left, right := skua.Join(w, positions, moves-1, moves-1)
+		return left + right
+	}
+	_, err := skua.Call(context.Background(), s, func(w *skua.Worker) (int, error) {
+		return positions(w, 60), nil
+	}, skua.WithTimeout(time.Millisecond))
+	fmt.Println(errors.Is(err, context.DeadlineExceeded))
+	// Output: true
+}
+
+// Each package is built once, after its imports, which are built in parallel.
+func ExampleMemo() {
+	s := mustNew(skua.Config{})
+	defer mustClose(s)
+
+	imports := map[string][]string{"app": {"db", "web"}, "db": {"log"}, "web": {"log"}, "hen": {"egg"}, "egg": {"hen"}}
+	var built atomic.Int32
+	var builds *skua.Memo[string, string]
+	builds = skua.NewMemo(context.Background(), s, func(w *skua.Worker, name string) (string, error) {
+		parts, err := par.Map(w.Context(), s, imports[name], func(w *skua.Worker, name string) (string, error) {
+			return builds.Get(w.Context(), name)
+		})
+		built.Add(1)
+		return name + "(" + strings.Join(parts, " ") + ")", err
+	})
+
+	fmt.Println(builds.Get(context.Background(), "app"))
+	fmt.Println(built.Load(), "packages built")
+	_, err := builds.Get(context.Background(), "hen")
+	fmt.Println(errors.Is(err, skua.ErrCycle))
+	// Output:
+	// app(db(log()) web(log())) <nil>
+	// 4 packages built
+	// true
 }

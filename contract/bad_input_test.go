@@ -165,7 +165,7 @@ func TestWorkerUsedOnAGoroutineThatRunsNoTaskPanics(t *testing.T) {
 }
 
 func TestSentinelErrorsAreDistinctAndNameThePackage(t *testing.T) {
-	sentinels := []error{skua.ErrClosed, skua.ErrQueueFull, skua.ErrInvalid, skua.ErrSelfWait, skua.ErrGoexit}
+	sentinels := []error{skua.ErrClosed, skua.ErrQueueFull, skua.ErrInvalid, skua.ErrSelfWait, skua.ErrGoexit, skua.ErrCycle}
 	for i, err := range sentinels {
 		assert.Regexp(t, "^skua: ", err.Error())
 		for _, other := range sentinels[:i] {

@@ -87,6 +87,7 @@ func TestEndingRefusesCallersThatWaitForRoom(t *testing.T) {
 			// A Run that has begun may finish instead.
 			starters := testkit.WaitingStarters()
 			delete(starters, "Run")
+			delete(starters, "Call")
 			testkit.Each(t, starters, func(t *testing.T, start testkit.Starter) {
 				s, gate := fullScheduler(t)
 				waiting := testkit.Start(func() error { return start(t.Context(), s, testkit.ForbiddenFunc(t)) })

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"math"
 	"math/big"
 	"slices"
 	"strconv"
@@ -92,6 +93,65 @@ func ExampleReduce() {
 	add := func(a, b float64) float64 { return a + b }
 	fmt.Println(par.Reduce(context.Background(), s, slices.Repeat([]float64{0.25}, 100_000), sum, add))
 	// Output: 25000 <nil>
+}
+
+// Fold suits an accumulator that is too large to make for every piece, such as a histogram.
+func ExampleFold() {
+	s, stop := startScheduler()
+	defer stop()
+
+	text := strings.Repeat("great skua ", 10_000)
+	counts, err := par.Fold(context.Background(), s, 0, len(text),
+		func() *[256]int { return new([256]int) },
+		func(_ *skua.Worker, counts *[256]int, lo, hi int) (*[256]int, error) {
+			for _, letter := range []byte(text[lo:hi]) {
+				counts[letter]++
+			}
+			return counts, nil
+		},
+		func(a, b *[256]int) *[256]int {
+			for letter, n := range b {
+				a[letter] += n
+			}
+			return a
+		})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(counts['a'], counts['k'])
+	// Output: 20000 10000
+}
+
+// The range may be far longer than could ever be searched.
+func ExampleFind() {
+	s, stop := startScheduler()
+	defer stop()
+
+	fmt.Println(par.Find(context.Background(), s, 1_000_000, math.MaxInt64, func(_ *skua.Worker, n int64) (bool, error) {
+		return big.NewInt(n).ProbablyPrime(0), nil
+	}))
+	// Output: 1000003 true <nil>
+}
+
+func ExampleScan() {
+	s, stop := startScheduler()
+	defer stop()
+
+	balance := []int{100, -30, 45, -15}
+	err := par.Scan(context.Background(), s, balance, func(a, b int) int { return a + b })
+	fmt.Println(balance, err)
+	// Output: [100 70 115 100] <nil>
+}
+
+// The slots that help with a Low sort leave it for any other work.
+func ExamplePriority() {
+	s, stop := startScheduler()
+	defer stop()
+
+	index := []string{"tern", "auk", "skua"}
+	err := par.Sort(context.Background(), s, index, par.Priority(skua.Low))
+	fmt.Println(index, err)
+	// Output: [auk skua tern] <nil>
 }
 
 func ExampleItemError() {

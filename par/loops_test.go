@@ -178,7 +178,7 @@ func TestItemErrorWrapsAndNamesItsItem(t *testing.T) {
 }
 
 func TestLoopErrorHasTheIndexOfItsItem(t *testing.T) {
-	testkit.EachOn(t, testkit.Sizes{1, 4}, testkit.Loops().Except("Range", "Reduce"), func(t *testing.T, s *skua.Scheduler, loop testkit.Entry) {
+	testkit.EachOn(t, testkit.Sizes{1, 4}, testkit.Loops().Except("Range", "Reduce", "Fold"), func(t *testing.T, s *skua.Scheduler, loop testkit.Entry) {
 		for _, bad := range []int{0, 1, 499, 999} {
 			assertItemError(t, loop(t.Context(), s, 1000, func(_ *skua.Worker, i int) error { return testkit.BoomIf(i == bad) }), bad)
 		}
@@ -360,6 +360,7 @@ func TestLoopsRefuseBadInput(t *testing.T) {
 
 // badParOptions are listed under the word that their error must contain.
 var badParOptions = map[string][]par.Option{
-	"limit": {par.Limit(0), par.Limit(-1)},
-	"grain": {par.Grain(0), par.Grain(-1)},
+	"limit":    {par.Limit(0), par.Limit(-1)},
+	"priority": {par.Priority(100), par.Priority(-100)},
+	"grain":    {par.Grain(0), par.Grain(-1)},
 }

@@ -38,7 +38,7 @@ func sortScheduler(tb testing.TB, workers int) *skua.Scheduler {
 }
 
 // A funcSort is SortFunc or SortStableFunc.
-type funcSort func(context.Context, *skua.Scheduler, []int, func(a, b int) int) error
+type funcSort func(context.Context, *skua.Scheduler, []int, func(a, b int) int, ...par.Option) error
 
 func eachFuncSort(t *testing.T, test func(*testing.T, funcSort)) {
 	t.Run("SortFunc", func(t *testing.T) { test(t, par.SortFunc) })
@@ -352,7 +352,7 @@ func TestSortsRefuseBadInput(t *testing.T) {
 		assert.ErrorIs(t, sort(ended, s, xs, cmp.Compare), context.Canceled)
 		assert.Equal(t, []int{2, 1}, xs)
 	}
-	check(t, func(ctx context.Context, s *skua.Scheduler, xs []int, _ func(a, b int) int) error {
+	check(t, func(ctx context.Context, s *skua.Scheduler, xs []int, _ func(a, b int) int, _ ...par.Option) error {
 		return par.Sort(ctx, s, xs)
 	})
 	eachFuncSort(t, func(t *testing.T, sort funcSort) {

@@ -78,8 +78,9 @@ func AllAndSubmit() Entries {
 	return all
 }
 
-// FailFast returns the entry points at which one item's error cancels the rest.
-func FailFast() Entries { return All().Except("Async", "Then", "Stream") }
+// FailFast returns the entry points at which one item's error cancels the rest. Find goes on
+// with the items below the one that failed.
+func FailFast() Entries { return All().Except("Async", "Then", "Stream", "Find") }
 
 // Loops returns the loops of package par, each called with opts.
 func Loops(opts ...par.Option) Entries {
@@ -96,6 +97,15 @@ func Loops(opts ...par.Option) Entries {
 		},
 		"Filter": func(ctx context.Context, s *skua.Scheduler, n int, body Body) error {
 			_, err := par.Filter(ctx, s, Indices(n), body.valued, opts...)
+			return err
+		},
+		"Fold": func(ctx context.Context, s *skua.Scheduler, n int, body Body) error {
+			fold := func(w *skua.Worker, _, lo, hi int) (int, error) { return 0, body.over(w, lo, hi) }
+			_, err := par.Fold(ctx, s, 0, n, func() int { return 0 }, fold, func(a, b int) int { return a + b }, opts...)
+			return err
+		},
+		"Find": func(ctx context.Context, s *skua.Scheduler, n int, body Body) error {
+			_, _, err := par.Find(ctx, s, 0, n, func(w *skua.Worker, i int) (bool, error) { return false, body(w, i) }, opts...)
 			return err
 		},
 		"Reduce": func(ctx context.Context, s *skua.Scheduler, n int, body Body) error {

@@ -23,6 +23,10 @@ func Starters() map[string]Starter {
 		"Run": func(ctx context.Context, s *skua.Scheduler, fn func(*skua.Worker) error, opts ...skua.Option) error {
 			return s.Run(ctx, fn, opts...)
 		},
+		"Call": func(ctx context.Context, s *skua.Scheduler, fn func(*skua.Worker) error, opts ...skua.Option) error {
+			_, err := skua.Call(ctx, s, asValued(fn), opts...)
+			return err
+		},
 		"Go": func(ctx context.Context, s *skua.Scheduler, fn func(*skua.Worker) error, opts ...skua.Option) error {
 			g := s.Group(ctx)
 			g.Go(fn, opts...)
