@@ -37,7 +37,7 @@ var (
 	errGroupServed  = invalid("Go after the group's Wait has returned")
 	errNilMemo      = invalid("nil or zero Memo: use NewMemo")
 	errStrayWorker  = invalid("Worker is nil, or is used on a goroutine that runs no task")
-	errProcessWide  = invalid("the process-wide scheduler cannot be ended or resized: make one with New")
+	errProcessWide  = invalid("the process-wide scheduler of Current cannot be ended or resized: make one with New")
 )
 
 func invalid(format string, args ...any) error {

@@ -197,7 +197,7 @@ func (m *member) claim() bool {
 func (m *member) stretch() (ran uint64, ok bool) {
 	w, p, sc := m.w, m.piece, &m.scope
 	alarm := w.s.alarm.listen(m.hi-m.lo > 1 && !m.pass.Whole)
-	if sc.cancelled() {
+	if sc.cancelled() && !m.pass.Sure {
 		return 0, false
 	}
 	if m.more {

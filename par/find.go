@@ -62,7 +62,7 @@ func (f *finder[I]) report() (none pass) {
 	if f.err == nil {
 		return none
 	}
-	return pass{Size: 1, Grain: 1, Body: failure{failedAt(f.answer.Load(), f.err)}}
+	return pass{Size: 1, Grain: 1, Sure: true, Body: failure{failedAt(f.answer.Load(), f.err)}}
 }
 
 type failure struct{ err error }

@@ -153,7 +153,7 @@ func (f *filter[T]) Run(w *skua.Worker, _, i, hi uint64, alarm bridge.Alarm) (ui
 
 // eachBlock returns a pass that calls visit with the number and bounds of each block.
 func (f *filter[T]) eachBlock(visit func(block, lo, hi int), then func() pass) pass {
-	return pass{Size: uint64(len(f.ends)), Grain: 1, Whole: true, Then: then, Body: rangeBody[int](func(_ *skua.Worker, from, to int) error {
+	return pass{Size: uint64(len(f.ends)), Grain: 1, Whole: true, Sure: true, Then: then, Body: rangeBody[int](func(_ *skua.Worker, from, to int) error {
 		for block := from; block < to; block++ {
 			visit(block, block*filterBlock, min((block+1)*filterBlock, len(f.xs)))
 		}

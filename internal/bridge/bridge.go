@@ -40,6 +40,7 @@ type Pass[W any] struct {
 	Base  uint64 // for the body to add to each offset
 	Grain uint64 // the fewest offsets in a stretch; at least 1
 	Whole bool   // a stretch is one call of the user's, and so cannot be broken off
+	Sure  bool   // it only puts together what the user's code has done, and so ignores a cancellation
 	Body  Body[W]
 
 	// Sections, if set, takes the place of Body and Then.

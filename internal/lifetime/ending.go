@@ -70,25 +70,18 @@ func isClosed(done <-chan struct{}) bool {
 	}
 }
 
-func (n *Node) up() *Node {
-	if n == n.root {
-		return nil
-	}
-	return n.parent.(*Node)
-}
-
 // climb reports whether an ancestor in the tree has ended. It leaves the answer in each node on the
 // way, so that a deep recursion climbs each step once.
 func (n *Node) climb() bool {
 	endings := n.root.endings.Load() // first: an ending is recorded before it is counted
 	var e *Ending
 	top := n
-	for ; top != nil; top = top.up() {
+	for ; top != nil; top = top.up {
 		if e = top.ending.Load(); e != nil || top.checked.Load() == endings {
 			break
 		}
 	}
-	for ; n != top; n = n.up() {
+	for ; n != top; n = n.up {
 		if e != nil {
 			n.ending.CompareAndSwap(nil, e)
 		} else {
@@ -143,7 +136,7 @@ func CutError(ctx context.Context) error {
 func (n *Node) EndsWith(ctx context.Context) bool {
 	const near = 8 // ancestors worth comparing before paying for a Done channel
 	ctx = unwrapView(ctx)
-	for up, steps := n.up(), 0; up != nil && steps < near; up, steps = up.up(), steps+1 {
+	for up, steps := n.up, 0; up != nil && steps < near; up, steps = up.up, steps+1 {
 		if other, ok := ctx.(*Node); ok && other == up {
 			return true
 		}

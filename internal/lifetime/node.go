@@ -30,6 +30,7 @@ type Node struct {
 	outer   <-chan struct{} // in a root: the parent's Done channel, or nil
 	parent  context.Context
 
+	up       *Node                   // its parent in the tree, or nil
 	users    syncx.Int64             // released, holders and borrowers
 	standard syncx.Pointer[standard] // nil until Done or Cause needs it
 	anchor   *Node                   // that it is counted in, as tie says; or nil
@@ -59,9 +60,8 @@ const (
 
 // Init makes n the context of a call under parent, whose work has the given rank.
 func (n *Node) Init(d *Domain, parent context.Context, tie Tie, rank uint8) {
-	parent = unwrapView(parent)
 	n.domain, n.rank = d, rank
-	up, direct := parent.(*Node)
+	up, direct := unwrapView(parent).(*Node)
 	direct = direct && up.domain == d
 	switch {
 	case tie == Holds:
@@ -77,7 +77,7 @@ func (n *Node) Init(d *Domain, parent context.Context, tie Tie, rank uint8) {
 		}
 		return
 	}
-	n.root, n.parent = up.root, up
+	n.root, n.up, n.parent = up.root, up, parent
 	if checked := up.checked.Load(); checked != 0 {
 		n.checked.Store(checked)
 	}
@@ -93,7 +93,7 @@ func (n *Node) Init(d *Domain, parent context.Context, tie Tie, rank uint8) {
 func (n *Node) InitBeside(sibling *Node, rank uint8) {
 	parent := sibling.parent
 	for {
-		up, direct := parent.(*Node)
+		up, direct := unwrapView(parent).(*Node)
 		if direct && up.hold() {
 			defer up.drop(holder)
 			break

@@ -18,6 +18,7 @@ type Pool struct {
 	mu     sync.Mutex
 	cells  []*Cell
 	listed []*Cell // every free cell, and some that have been taken again since
+	leased map[*lease]*Cell
 }
 
 // A Cell is the state of one value.
@@ -56,15 +57,53 @@ func (p *Pool) take() *Cell {
 			return c
 		}
 	}
+	searched := 0
+	for ls, c := range p.leased {
+		if ls.ended.Load() {
+			delete(p.leased, ls)
+			return c
+		}
+		if searched++; searched == leaseSearch {
+			break
+		}
+	}
 	return nil
 }
 
-func (p *Pool) add(c *Cell) {
+// leaseSearch is how many leases, from a random start, a pool tries before it makes a new value: a value
+// too many against quadratic time.
+const leaseSearch = 64
+
+func (p *Pool) takeOrCreate(create func() *Cell) *Cell {
+	c := p.take()
+	if c != nil {
+		return c
+	}
+	c = create()
 	c.pool = p
 	c.state.Store(lent)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.cells = append(p.cells, c)
+	return c
+}
+
+// leaseTo returns the cell that ls has, and lends it one if it has none.
+func (p *Pool) leaseTo(ls *lease, create func() *Cell) *Cell {
+	p.mu.Lock()
+	c := p.leased[ls]
+	p.mu.Unlock()
+	if c != nil {
+		return c
+	}
+	c = p.takeOrCreate(create)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.leased == nil {
+		p.leased = map[*lease]*Cell{}
+	}
+	p.leased[ls] = c
+	return c
 }
 
 // All yields every cell.
@@ -81,20 +120,23 @@ func (p *Pool) All() iter.Seq[*Cell] {
 	}
 }
 
-// shortList is how many of a task's loans are searched one by one, and how many returned cells a
-// goroutine remembers: the cost of a map, or of the pool's lock, against that of the search.
-const shortList = 8
+// shortList is how many loans a task keeps track of itself, and how many returned cells a goroutine
+// remembers: the cost of the pool's lock against that of a search.
+const shortList = 16
 
 // Loans are the cells that the tasks on one goroutine's stack have, the innermost task's last. Each
 // task's begin at a mark, which is what Len returned before it started.
 type Loans struct {
-	cells []*Cell         // past its length, cells that were returned lately
-	index map[place]*Cell // those beyond each task's shortList
+	cells []*Cell // past its length, cells that were returned lately
+	lease *lease  // of the innermost task that has one
 }
 
-type place struct {
-	mark int
-	pool *Pool
+// A lease stands for a task's loans beyond its shortList. The pools keep track of those, so that a task
+// that uses a new pool for each request does not keep them all alive.
+type lease struct {
+	mark  int
+	ended atomic.Bool
+	below *lease
 }
 
 // Len returns the mark for a task that starts now.
@@ -103,29 +145,21 @@ func (l *Loans) Len() int { return len(l.cells) }
 // Get returns the cell of p that the task at mark has, and borrows or creates one if it has none.
 func (l *Loans) Get(mark int, p *Pool, create func() *Cell) *Cell {
 	own := l.cells[mark:]
-	for _, c := range own[:min(len(own), shortList)] {
+	for _, c := range own {
 		if c.pool == p {
 			return c
 		}
 	}
-	if len(own) > shortList {
-		if c := l.index[place{mark, p}]; c != nil {
-			return c
+	if len(own) == shortList {
+		if l.lease == nil || l.lease.mark != mark {
+			l.lease = &lease{mark: mark, below: l.lease}
 		}
+		return p.leaseTo(l.lease, create)
 	}
 	c := l.takeRecent(p)
 	if c == nil {
-		if c = p.take(); c == nil {
-			c = create()
-			p.add(c)
-		}
+		c = p.takeOrCreate(create)
 		l.cells = append(l.cells, c)
-	}
-	if len(l.cells)-mark > shortList {
-		if l.index == nil {
-			l.index = map[place]*Cell{}
-		}
-		l.index[place{mark, p}] = c
 	}
 	return c
 }
@@ -148,12 +182,12 @@ func (l *Loans) takeRecent(p *Pool) *Cell {
 
 // Return gives back the cells of the task at mark, which has ended.
 func (l *Loans) Return(mark int) {
-	own := l.cells[mark:]
-	for i, c := range own {
-		if c.giveBack(); i >= shortList {
-			delete(l.index, place{mark, c.pool})
-			own[i] = nil
-		}
+	for _, c := range l.cells[mark:] {
+		c.giveBack()
 	}
 	l.cells = l.cells[:mark]
+	if ls := l.lease; ls != nil && ls.mark == mark {
+		l.lease, ls.below = ls.below, nil
+		ls.ended.Store(true)
+	}
 }

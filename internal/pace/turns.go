@@ -74,9 +74,10 @@ func (t *Turns) NoneWaits() { t.waited = 0 }
 // that has waited.
 func (t *Turns) DequesPlay() bool { return t.satOut >= t.sitOut && !t.overdue }
 
-// Take begins a turn, or passes it up.
+// Take begins a turn, or passes it up. After a long cadence it counts for several.
 func (t *Turns) Take() {
-	t.jobs, t.waited, t.overdue, t.satOut = 0, 0, false, min(t.satOut+1, maxSitOut)
+	t.satOut = min(t.satOut+max(t.jobs/BetweenTasks.Jobs, 1), maxSitOut)
+	t.jobs, t.waited, t.overdue = 0, 0, false
 }
 
 // WentToDeque follows a turn that went to a deque, while the slot's own held size jobs.
