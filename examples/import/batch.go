@@ -2,8 +2,8 @@ package main
 
 import (
 	"bytes"
-	"iter"
 	"slices"
+	"unicode/utf8"
 	"unsafe"
 )
 
@@ -36,6 +36,9 @@ type cell struct {
 	kind cellKind
 }
 
+// view returns text as a string with no copy, which matters for a long record. text must never change.
+func view(text []byte) string { return unsafe.String(unsafe.SliceData(text), len(text)) }
+
 type cellKind uint8
 
 const (
@@ -50,7 +53,7 @@ type encoding func(out *bytes.Buffer) func([]cell)
 // A row is one record on its way to the destination.
 type row struct {
 	start position
-	text  []byte // as in the file, without the last line end
+	text  []byte // as in the file, for a report
 	data  []byte // encoded, unless the record could not be parsed
 	fault string // why the row is bad, or ""
 }
@@ -58,29 +61,60 @@ type row struct {
 // A batch is the rows of a span, good and bad.
 type batch struct {
 	span
-	rows []row
+	rows []*row
+	bad  int // how many have a fault
 	size int // the memory that it holds, roughly
 }
 
-// splitAfter cuts b after the row that starts at p.
-func (b batch) splitAfter(p position) (head, rest batch) {
-	n, cut := 1+slices.IndexFunc(b.rows, func(r row) bool { return r.start == p }), b.End
+func (b batch) tally() tally { return tally{int64(len(b.rows) - b.bad), int64(b.bad)} }
+
+// recount returns b with its bad rows counted anew.
+func (b batch) recount() batch {
+	b.bad = 0
+	for _, r := range b.rows {
+		if r.fault != "" {
+			b.bad++
+		}
+	}
+	return b
+}
+
+func (b batch) goodRows() []*row {
+	if b.bad == 0 {
+		return b.rows
+	}
+	return slices.DeleteFunc(slices.Clone(b.rows), func(r *row) bool { return r.fault != "" })
+}
+
+// add appends the batch that follows b.
+func (b *batch) add(next batch) {
+	if b.length() == 0 {
+		b.Start = next.Start
+	}
+	b.End, b.rows, b.bad, b.size = next.End, append(b.rows, next.rows...), b.bad+next.bad, b.size+next.size
+}
+
+func (b batch) splitAfter(last *row) (head, rest batch) {
+	n, cut := 1+slices.Index(b.rows, last), b.End
 	if n < len(b.rows) {
 		cut = b.rows[n].start
 	}
-	return batch{span: span{b.Start, cut}, rows: b.rows[:n]}, batch{span: span{cut, b.End}, rows: b.rows[n:]}
+	return batch{span: span{b.Start, cut}, rows: b.rows[:n]}.recount(), batch{span: span{cut, b.End}, rows: b.rows[n:]}.recount()
 }
+
+// maxSlabRows trades allocations against room for rows that turn out to be lines of other rows.
+const maxSlabRows = 256
 
 // A batchBuilder collects the rows of one chunk.
 type batchBuilder struct {
 	batch
+	slab   []row // room for the next rows, which are allocated many at once
 	data   bytes.Buffer
 	encode func([]cell)
 }
 
 func newBatchBuilder(c chunk, enc encoding) *batchBuilder {
-	lines := c.End.Line - c.Start.Line
-	b := &batchBuilder{batch: batch{span: c.span, rows: make([]row, 0, min(lines, chunkSize/8)), size: len(c.data)}}
+	b := &batchBuilder{batch: batch{span: c.span, size: len(c.data)}}
 	b.encode = enc(&b.data)
 	// Growing by steps would take twice the memory, which matters for a long record.
 	room := len(c.data) + len(c.data)/64
@@ -96,58 +130,30 @@ func newBatchBuilder(c chunk, enc encoding) *batchBuilder {
 func (b *batchBuilder) accept(start position, text []byte, cells []cell) {
 	from := b.data.Len()
 	b.encode(cells)
-	b.rows = append(b.rows, row{start: start, text: text, data: b.data.Bytes()[from:]})
+	b.addRow(row{start: start, text: text, data: b.data.Bytes()[from:]})
 }
 
 func (b *batchBuilder) reject(start position, text []byte, cause error) {
 	fault := cause.Error()
-	b.rows = append(b.rows, row{start: start, text: text, fault: fault})
+	b.addRow(row{start: start, text: text, fault: fault})
+	b.bad++
 	b.size += 2 * len(fault) // once more in the report
 }
 
+func (b *batchBuilder) addRow(r row) {
+	if len(b.slab) == 0 {
+		b.slab = make([]row, max(1, min(b.End.Line-r.start.Line, maxSlabRows)))
+		b.rows = slices.Grow(b.rows, len(b.slab))
+		b.size += len(b.slab) * int(unsafe.Sizeof(r)+unsafe.Sizeof(&r))
+	}
+	if shown := maxExcerpt + utf8.UTFMax; len(r.text) > shown {
+		r.text = bytes.Clone(r.text[:shown]) // so that the chunk of a long record can be freed
+	}
+	b.slab[0] = r
+	b.rows, b.slab = append(b.rows, &b.slab[0]), b.slab[1:]
+}
+
 func (b *batchBuilder) finish() batch {
-	b.size += b.data.Cap() + len(b.rows)*int(unsafe.Sizeof(row{}))
+	b.size += b.data.Cap()
 	return b.batch
-}
-
-// A group is some batches in a row.
-type group []batch
-
-// Size is what par.LimitBytes counts.
-func (g group) Size() (size int) {
-	for _, b := range g {
-		size += b.size
-	}
-	return size
-}
-
-func (g group) join() batch {
-	rows := make([][]row, len(g))
-	for i, b := range g {
-		rows[i] = b.rows
-	}
-	return batch{span: span{g[0].Start, g[len(g)-1].End}, rows: slices.Concat(rows...)}
-}
-
-// groupBySize is like par.Batch, but counts memory, since one batch may hold hundreds of times as
-// much as the next. An error drops the unfinished group, which the next run will read again.
-func groupBySize(batches iter.Seq2[batch, error], size int) iter.Seq2[group, error] {
-	return func(yield func(group, error) bool) {
-		var g group
-		for b, err := range batches {
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			if g = append(g, b); g.Size() >= size {
-				if !yield(g, nil) {
-					return
-				}
-				g = nil
-			}
-		}
-		if g != nil {
-			yield(g, nil)
-		}
-	}
 }

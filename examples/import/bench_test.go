@@ -102,7 +102,7 @@ func psqlCopy(db *testDB, path, options string) *exec.Cmd {
 
 // BenchmarkCopy loads a clean CSV file into PostgreSQL with the program and with psql, by turns.
 func BenchmarkCopy(b *testing.B) {
-	const rows = 1_000_000
+	const rows = 2_000_000
 	program, db := buildProgram(b), newBenchmarkPostgres(b)
 	file := generate(b, "orders.csv", func(w io.Writer) { writeOrders(w, rows) })
 	for _, table := range [][2]string{

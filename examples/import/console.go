@@ -23,16 +23,6 @@ type tally struct {
 func (t tally) plus(u tally) tally  { return tally{t.loaded + u.loaded, t.rejected + u.rejected} }
 func (t tally) minus(u tally) tally { return tally{t.loaded - u.loaded, t.rejected - u.rejected} }
 
-func (b batch) tally() (t tally) {
-	for i := range b.rows {
-		if b.rows[i].fault != "" {
-			t.rejected++
-		}
-	}
-	t.loaded = int64(len(b.rows)) - t.rejected
-	return t
-}
-
 // A console is standard error: messages, a progress bar that keeps out of their way, and a closing
 // summary. Drawing the bar is a courtesy, so its errors are ignored. Any goroutine may call the methods.
 type console struct {

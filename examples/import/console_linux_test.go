@@ -62,3 +62,12 @@ func TestProgressShowsOnATerminalAndLeavesNoTrace(t *testing.T) {
 		assert.Equal(t, want, visibleLines(sent), name)
 	}
 }
+
+func TestALoadLeavesOnlyItsRejectsAndSummaryOnATerminal(t *testing.T) {
+	file := writeFile(t, "a.csv", "a,b\n"+strings.Repeat("1,2\n", 20_000)+"3\n")
+	sent := runOnTerminal(t, nil, "-db", newSQLite(t).address, "-table", "t", file)
+	assert.Contains(t, sent, "importing")
+	assert.Equal(t, []string{
+		file + ":20002: the header has 2 fields, and this row has 1: 3", strings.TrimSpace(summary(20_000, 1, 0)), "",
+	}, visibleLines(sent))
+}

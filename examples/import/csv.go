@@ -39,8 +39,11 @@ func convertCSV(h *header, c chunk, b *batchBuilder) {
 			n := lengthOfLines(rest, 1)
 			at, rest = position{at.Offset + int64(n), at.Line + 1}, rest[n:]
 		}
-		lines := linesOf(record, err)
-		text := rest[:lengthOfLines(rest, lines)]
+		lines, text := 1, rest[:lengthOfLines(rest, 1)]
+		if err != nil || bytes.Count(text, []byte{'"'})%2 == 1 {
+			lines = linesOf(record, err)
+			text = rest[:lengthOfLines(rest, lines)]
+		}
 		// Nor do they tell "" from nothing, or CRLF from LF, so such a record is read again.
 		if err != nil || lines > 1 || slices.Contains(record.Fields, "") && bytes.Contains(text, []byte(`""`)) {
 			p.addText(at, text)

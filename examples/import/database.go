@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 )
@@ -34,9 +35,8 @@ type transaction interface {
 	describe(name string) (table, error)
 	// storedName returns what the database makes of a column's name.
 	storedName(name string) string
-	// insert loads rows, and returns a *refusal if one of them is at fault. After that, some may
-	// be in the table until the caller rolls back to a savepoint.
-	insert(f *input, rows []*row) error
+	// insert loads all of rows, or else none. It returns a *refusal if one of them is at fault.
+	insert(f *input, rows iter.Seq[[]*row]) error
 }
 
 type scanner interface{ Scan(into ...any) error }

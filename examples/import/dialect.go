@@ -64,8 +64,8 @@ func (d dialect) isOneRecord(text []byte) bool {
 
 // unquote returns the value of a field that scanRecord has found.
 func (d dialect) unquote(field []byte, quoted bool) string {
-	if !quoted {
-		return string(field)
+	if !quoted || !bytes.ContainsAny(field, "\"\r") {
+		return view(field)
 	}
 	var value strings.Builder
 	value.Grow(len(field))

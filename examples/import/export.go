@@ -57,7 +57,7 @@ func (p *program) export(ctx context.Context, stdin io.Reader, stdout io.WriteCl
 		}
 		return nil
 	}
-	if err := write(batch{rows: []row{{data: names.Bytes()}}}); err != nil {
+	if err := write(batch{rows: []*row{{data: names.Bytes()}}}); err != nil {
 		return err
 	}
 	for b, err := range p.convert(ctx, chunks, l, p.csvEncoding) {

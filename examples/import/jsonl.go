@@ -79,7 +79,7 @@ func (p *jsonParser) parse(line []byte) error {
 		return errNotObject
 	}
 	for p.decoder.PeekKind() != '}' {
-		if err := p.member(); err != nil {
+		if err := p.member(line); err != nil {
 			return err
 		}
 	}
@@ -93,7 +93,7 @@ func (p *jsonParser) parse(line []byte) error {
 }
 
 // member reads one key and its value.
-func (p *jsonParser) member() error {
+func (p *jsonParser) member(line []byte) error {
 	key, err := p.decoder.ReadValue()
 	if err != nil {
 		return err
@@ -110,12 +110,13 @@ func (p *jsonParser) member() error {
 		return fmt.Errorf("key %q appears twice", p.keys[i])
 	}
 	p.seen[i] = true
-	switch value.Kind() {
+	end := int(p.decoder.InputOffset())
+	switch value = line[end-len(value) : end]; value.Kind() { // the decoder's own is valid only until its next call
 	case 'n':
 	case '"':
-		p.cells[i] = cell{string(unquote(value)), stringCell}
+		p.cells[i] = cell{view(unquote(value)), stringCell}
 	default:
-		p.cells[i] = cell{string(value), literalCell}
+		p.cells[i] = cell{view(value), literalCell}
 	}
 	return nil
 }

@@ -36,7 +36,7 @@ func jsonLayout(keys []string) *layout { return &layout{Columns: keys, Start: po
 
 func (l *layout) convert(c chunk, enc encoding) batch {
 	if len(c.data) > maxRecord {
-		return batch{span: c.span, rows: []row{{start: c.Start, text: c.data, fault: errTooLong.Error()}}, size: len(c.data)}
+		return batch{span: c.span, rows: []*row{{start: c.Start, text: c.data, fault: errTooLong.Error()}}, bad: 1, size: len(c.data)}
 	}
 	b := newBatchBuilder(c, enc)
 	if l.Header == nil {

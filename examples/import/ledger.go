@@ -163,10 +163,14 @@ func readProgress(tx transaction, f *input) (p progress, err error) {
 	return p, err
 }
 
-// addRange records a range that waits to be loaded, or returns errOvertaken. Only workers need a checksum.
+// addRange records a range that waits to be loaded. Only workers need its end and checksum. It returns
+// errOvertaken unless the last range ends where this one starts: another run may have added some,
+// or a server that crashed may have lost some.
 func addRange(tx transaction, f *input, s span, checksum string) error {
 	return oneRow(tx.exec(`INSERT INTO import_ranges (file_id, start_offset, start_line, end_offset, end_line, checksum)
-		VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING`, f.ID, s.Start.Offset, s.Start.Line, s.End.Offset, s.End.Line, checksum))
+		SELECT $1, CAST($2 AS bigint), $3, $4, $5, $6
+		WHERE $2 = coalesce((SELECT end_offset FROM import_ranges WHERE file_id = $1 ORDER BY start_offset DESC LIMIT 1), $7)
+		ON CONFLICT DO NOTHING`, f.ID, s.Start.Offset, s.Start.Line, s.End.Offset, s.End.Line, checksum, f.Layout.Start.Offset))
 }
 
 // claimRange takes a waiting range for this transaction, or returns errOvertaken.
@@ -175,8 +179,8 @@ func claimRange(tx transaction, f *input, s span) error {
 }
 
 func finishRange(tx transaction, f *input, s span, rows tally) error {
-	return oneRow(tx.exec(`UPDATE import_ranges SET loaded = $1, rejected = $2 WHERE file_id = $3 AND start_offset = $4`,
-		rows.loaded, rows.rejected, f.ID, s.Start.Offset))
+	return oneRow(tx.exec(`UPDATE import_ranges SET loaded = $1, rejected = $2, end_offset = $3, end_line = $4
+		WHERE file_id = $5 AND start_offset = $6`, rows.loaded, rows.rejected, s.End.Offset, s.End.Line, f.ID, s.Start.Offset))
 }
 
 func oneRow(affected int64, err error) error {

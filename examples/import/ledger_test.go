@@ -130,9 +130,7 @@ type doomedTx struct {
 }
 
 func (tx doomedTx) exec(sql string, args ...any) (int64, error) {
-	if !strings.HasSuffix(sql, " attempt") { // the savepoints are many, and all alike
-		tx.db.step()
-	}
+	tx.db.step()
 	return tx.transaction.exec(sql, args...)
 }
 
@@ -241,10 +239,18 @@ func TestFailuresThatAreNoRowsFaultRejectNothing(t *testing.T) {
 			CREATE TRIGGER fail BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.id = 1000) EXECUTE FUNCTION fail()`)
 		got := db.load(o.args()...)
 		assert.Equal(t, exitFailure, got.status)
-		assert.Regexp(t, `a.csv.gz: loading lines \d+ to \d+: .*`+cause, got.stderr)
+		assert.Regexp(t, `a.csv.gz: loading from line \d+: .*`+cause, got.stderr)
 		db.exec(`DROP TRIGGER fail ON t`)
 		o.finish(db, cause)
 	}
+}
+
+func TestARefusalOfEveryStatementRejectsNothing(t *testing.T) {
+	t.Parallel()
+	db := newPostgres(t)
+	db.exec(`CREATE TABLE t (a text); CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'frozen'; END $$;
+		CREATE TRIGGER fail BEFORE INSERT ON t FOR EACH STATEMENT EXECUTE FUNCTION fail()`)
+	assert.Contains(t, db.load(writeFile(t, "a.csv", "a\n1\n")).stderr, "a.csv: loading from line 2: frozen\n"+summary(0, 0, 0))
 }
 
 func TestSQLiteOnAFullDisk(t *testing.T) {
@@ -333,6 +339,21 @@ func TestAFileThatChangesDuringTheRunStopsIt(t *testing.T) {
 	assert.Equal(t, exitFailure, run(t.Context(), db.args(o.args("-rejects", "")...), nil, nil, changeAtFirstReject))
 	assert.Contains(t, stderr.String(), "a.csv: changed while it was being read")
 	assert.Equal(t, []string{"1"}, db.rows("SELECT count(*) FROM import_ranges"))
+}
+
+func TestCommitsThatTheServerLosesAreMadeAgain(t *testing.T) {
+	t.Parallel()
+	db, o := newPostgres(t), newOrders(t, 16*chunkSize, "a.csv")
+	o.reset(db)
+	var once sync.Once
+	failOver := writeFunc(func(p []byte) (int, error) {
+		if strings.Contains(string(p), "oops") {
+			once.Do(func() { db.exec("DELETE FROM t; DELETE FROM import_ranges") })
+		}
+		return len(p), nil
+	})
+	run(t.Context(), db.args(o.args("-rejects", "")...), nil, nil, failOver)
+	assert.Equal(t, o.rows, db.rows("SELECT id, length(note) FROM t ORDER BY id"))
 }
 
 func TestInterruptedImportsCarryOn(t *testing.T) {

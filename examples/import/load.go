@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,56 +81,16 @@ func (p *program) resume(ctx context.Context, f *input, carryOn func(context.Con
 		if err = t.skipTo(ctx, done.end.Offset-1); err == nil {
 			err = carryOn(ctx, f, t, done.end)
 		}
-		if t.close(); err == nil {
-			return f.checkUnchanged() // a file that has shrunk just ends early
-		} else if !errors.Is(err, errOvertaken) {
-			return err
+		if t.close(); !errors.Is(err, errOvertaken) {
+			return cmp.Or(f.checkUnchanged(), err) // a change is the cause of whatever else went wrong
 		}
 	}
 }
 
-// commit stores b together with the record of its range, and then reports its bad rows.
-func (p *program) commit(ctx context.Context, f *input, b batch) error {
-	for b.length() > 0 {
-		part, rest := b, batch{}
-		err := p.commitOnce(ctx, f, part)
-		// A refusal that undoes the whole transaction ends it early, so that no row is inserted often.
-		for undone := (*refusal)(nil); errors.As(err, &undone); err = p.commitOnce(ctx, f, part) {
-			part, rest = b.splitAfter(undone.undoneBy.start)
-		}
-		if err != nil {
-			return err
-		}
-		rows := part.tally()
-		if p.console.advance(part.length(), rows); rows.rejected > 0 {
-			if err := p.reportRejects(ctx, f.ID, p.rejects); err != nil {
-				return err
-			}
-		}
-		b = rest
+// announce counts a batch that has been committed, and reports its bad rows.
+func (p *program) announce(ctx context.Context, f *input, b batch) error {
+	if p.console.advance(b.length(), b.tally()); b.bad == 0 {
+		return nil
 	}
-	return nil
-}
-
-func (p *program) commitOnce(ctx context.Context, f *input, b batch) error {
-	if err := f.checkUnchanged(); err != nil {
-		return err
-	}
-	return p.db.transact(ctx, func(tx transaction) error {
-		if err := addRange(tx, f, b.span, ""); err != nil {
-			return err
-		}
-		if err := store(tx, f, b); err != nil {
-			return err
-		}
-		return finishRange(tx, f, b.span, b.tally())
-	})
-}
-
-// store inserts the rows of b that the database takes, and records the rest as rejects.
-func store(tx transaction, f *input, b batch) error {
-	if err := insertGoodRows(tx, f, b.rows); err != nil {
-		return fmt.Errorf("loading lines %d to %d: %w", b.Start.Line, b.End.Line-1, err)
-	}
-	return saveRejects(tx, f, b)
+	return p.reportRejects(ctx, f.ID, p.rejects)
 }

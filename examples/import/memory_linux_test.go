@@ -49,7 +49,7 @@ func BenchmarkPeakMemory(b *testing.B) {
 		{"4MiB-lines.jsonl", "id", repeat(good, long(maxBytesInFlight-8, `{"id":[`, `"",`, "0]}\n"), 30)},
 		{"longest-strings.jsonl", "id", repeat(good, long(maxRecord, `{"id":"=\"`, "x", "\"}\n"), 10)},
 		{"longest-arrays.jsonl", "id", repeat(good, long(maxRecord, `{"id":[`, `"",`, "0]}\n"), 6)},
-		{"longest-fields.csv", "id", repeat("id\n", long(maxRecord, `"`, "xxxxxxx\n", "\"\n"), 10)},
+		{"longest-fields.csv", "id", repeat("id\n", long(maxRecord, `"`, "xxx\"\"xx\n", "\"\n"), 10)},
 		{"most-keys.jsonl", "id", repeat(good, long(maxRecord, `{`, `"k":0,`, "\"id\":0}\n"), 5)},
 		{"most-fields.csv", "id,note", repeat("id,note\n", long(maxRecord, "", "1,", "\n"), 5)},
 		{"deepest.jsonl", "id", repeat(good, long(maxRecord, `{"id":`, "[", "\n"), 10)},

@@ -12,33 +12,43 @@ import (
 // Only long records reach the second.
 const maxChunksInFlight, maxBytesInFlight = 12, 4 << 20
 
-// transactionSize, in bytes of memory, trades time spent on commits (BenchmarkCopy) against memory
-// (BenchmarkPeakMemory) and the work that a crash undoes. Tests make it smaller.
-var transactionSize = 8 << 20
-
-// convert parses and encodes chunks on every core, and yields their rows in order.
+// convert parses and encodes chunks on every core, and yields their rows in order. It keeps only a
+// little ahead of its caller, so it takes no more of the machine than the database can use.
 func (p *program) convert(ctx context.Context, chunks iter.Seq2[chunk, error], l *layout, enc encoding) iter.Seq2[batch, error] {
 	convertChunk := func(_ *skua.Worker, c chunk) (batch, error) { return l.convert(c, enc), nil }
 	return par.Stream(ctx, p.scheduler, chunks, convertChunk, par.Limit(maxChunksInFlight), par.LimitBytes(maxBytesInFlight))
 }
 
-// transactions yields a transaction's worth of rows at a time. Its second Stream lets the next be
-// made ready while the database takes this one, so that the database never waits.
-func (p *program) transactions(ctx context.Context, chunks iter.Seq2[chunk, error], l *layout) iter.Seq2[batch, error] {
-	groups := groupBySize(p.convert(ctx, chunks, l, p.db.encoding), transactionSize)
-	join := func(_ *skua.Worker, g group) (batch, error) { return g.join(), nil }
-	return par.Stream(ctx, p.scheduler, groups, join, par.Limit(2), par.LimitBytes(3*transactionSize))
-}
+// loadFrom loads f from the given position to its end, one range in each transaction.
+func (p *program) loadFrom(ctx context.Context, f *input, t *text, at position) error {
+	chunks := f.Layout.chunks(t, at, f.size)
+	rows := newFeed(p.convert(ctx, chunks, f.Layout, p.db.encoding))
+	defer rows.stop()
 
-// loadFrom loads f from the given position to its end.
-func (p *program) loadFrom(ctx context.Context, f *input, t *text, from position) error {
-	for b, err := range p.transactions(ctx, f.Layout.chunks(t, from, f.size), f.Layout) {
-		if err != nil {
+	for at.Offset < f.size {
+		var stored batch
+		err := p.db.transact(ctx, func(tx transaction) (err error) {
+			// The range comes first, so that a second run waits here, and not on a row's unique key.
+			if err := addRange(tx, f, span{Start: at}, ""); err != nil {
+				return err
+			}
+			if stored, err = rows.store(tx, f); err != nil {
+				return err
+			}
+			if err := f.checkUnchanged(); err != nil {
+				return err
+			}
+			return finishRange(tx, f, stored.span, stored.tally())
+		})
+		if rows.takeBack(stored, err) {
+			continue
+		} else if err != nil {
 			return err
 		}
-		if err := p.commit(ctx, f, b); err != nil {
+		if err := p.announce(ctx, f, stored); err != nil {
 			return err
 		}
+		at = stored.End
 	}
 	return nil
 }

@@ -1,9 +1,12 @@
 package main
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
+	"io"
+	"iter"
 	"net"
 	"regexp"
 	"slices"
@@ -33,7 +36,8 @@ var (
 	// copyLine finds the row in the context of an error, if the server speaks English.
 	copyLine = regexp.MustCompile(`(?m)^COPY .*?, line (\d+)`)
 
-	copyEscaper = strings.NewReplacer(`\`, `\\`, "\t", `\t`, "\n", `\n`, "\r", `\r`)
+	// copyEscapes has the letter that stands for a byte after a backslash.
+	copyEscapes = [256]byte{'\\': '\\', '\t': 't', '\n': 'n', '\r': 'r'}
 )
 
 func isPostgres(address string) bool {
@@ -50,9 +54,22 @@ func openPostgres(ctx context.Context, url string) (*postgres, error) {
 			"in a name or a password, write @ / ? % as %40 %2F %3F %25")
 	}
 	config.ConnConfig.RuntimeParams["client_encoding"] = "UTF8"
+	config.ConnConfig.DialFunc = withLargeBuffer(config.ConnConfig.DialFunc)
 	config.MaxConns = max(config.MaxConns, 2*jobsAtOnce+2) // River needs some beside those of its jobs
 	pool, err := pgxpool.NewWithConfig(ctx, config)
 	return &postgres{pool}, err
+}
+
+// withLargeBuffer keeps a local server fed while this process waits for a core (BenchmarkCopy). TCP
+// grows its buffer by itself.
+func withLargeBuffer(dial pgconn.DialFunc) pgconn.DialFunc {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		if socket, ok := conn.(*net.UnixConn); ok {
+			_ = socket.SetWriteBuffer(2 << 20) // the system may grant less
+		}
+		return conn, err
+	}
 }
 
 func (db *postgres) close() { db.pool.Close() }
@@ -60,18 +77,26 @@ func (db *postgres) close() { db.pool.Close() }
 // encoding is COPY's text format, which the server converts to each column's type.
 func (*postgres) encoding(out *bytes.Buffer) func([]cell) {
 	return func(cells []cell) {
-		for i, c := range cells {
-			if i > 0 {
-				out.WriteByte('\t')
-			}
+		line := out.AvailableBuffer()
+		for _, c := range cells {
 			if c.kind == nullCell {
-				out.WriteString(`\N`)
-			} else {
-				_, _ = copyEscaper.WriteString(out, c.text) // a bytes.Buffer cannot fail
+				line = append(line, `\N`...)
 			}
+			line = append(appendEscaped(line, c.text), '\t')
 		}
-		out.WriteByte('\n')
+		line[len(line)-1] = '\n'
+		out.Write(line)
 	}
+}
+
+func appendEscaped(to []byte, text string) []byte {
+	done := 0
+	for i := range len(text) {
+		if letter := copyEscapes[text[i]]; letter != 0 {
+			to, done = append(append(to, text[done:i]...), '\\', letter), i+1
+		}
+	}
+	return append(to, text[done:]...)
 }
 
 func (db *postgres) transact(ctx context.Context, fn func(transaction) error) error {
@@ -81,13 +106,14 @@ func (db *postgres) transact(ctx context.Context, fn func(transaction) error) er
 // begin is transact for callers that need pgx's own transaction.
 func (db *postgres) begin(ctx context.Context, fn func(postgresTx) error) error {
 	return pgx.BeginTxFunc(ctx, db.pool, pgx.TxOptions{BeginQuery: postgresBegin}, func(tx pgx.Tx) error {
-		return fn(postgresTx{ctx, tx})
+		return fn(postgresTx{ctx, tx, bufio.NewWriterSize(nil, 2*chunkSize)})
 	})
 }
 
 type postgresTx struct {
 	ctx context.Context
 	pgx pgx.Tx
+	out *bufio.Writer // for each COPY in turn
 }
 
 func (tx postgresTx) exec(sql string, args ...any) (int64, error) {
@@ -138,14 +164,36 @@ func (tx postgresTx) describe(name string) (t table, err error) {
 	return t, nil
 }
 
-func (tx postgresTx) insert(f *input, rows []*row) error {
-	data := make(net.Buffers, len(rows))
-	for i, r := range rows {
-		data[i] = r.data
+// copyIn runs statements, one of which is a COPY of rows.
+func (tx postgresTx) copyIn(statements string, rows iter.Seq[[]*row]) error {
+	r, w := io.Pipe()
+	outcome := make(chan error)
+	go func() {
+		_, err := tx.pgx.Conn().PgConn().CopyFrom(tx.ctx, r, statements)
+		_ = r.Close() // cannot fail
+		outcome <- err
+	}()
+	tx.out.Reset(w)
+	// A write fails only once the COPY has, and that error is the one to return.
+	for some := range rows {
+		for _, r := range some {
+			_, _ = tx.out.Write(r.data)
+		}
+		if tx.out.Flush() != nil {
+			break
+		}
 	}
-	_, err := tx.pgx.Conn().PgConn().CopyFrom(tx.ctx, &data, "COPY "+f.Table+" "+columnList(f.Columns, "")+" FROM STDIN")
+	_ = w.Close()
+	return <-outcome
+}
+
+func (tx postgresTx) insert(f *input, rows iter.Seq[[]*row]) error {
+	err := tx.copyIn("SAVEPOINT attempt; COPY "+f.Table+" "+columnList(f.Columns, "")+" FROM STDIN; RELEASE attempt", rows)
 	failure, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok || !blamesRow(failure.Code) {
+		return err
+	}
+	if _, err := tx.exec("ROLLBACK TO attempt; RELEASE attempt"); err != nil {
 		return err
 	}
 	refused := &refusal{cause: failure.Message, index: -1, foreignKey: failure.Code == "23503"}

@@ -20,15 +20,12 @@ type refusal struct {
 
 func (r *refusal) Error() string { return r.cause }
 
-// insertGoodRows inserts the rows with no fault, and gives one to each that the database refuses.
-func insertGoodRows(tx transaction, f *input, rows []row) error {
-	pending := make([]*row, 0, len(rows))
-	for i := range rows {
-		if rows[i].fault == "" {
-			pending = append(pending, &rows[i])
-		}
+// siftAll inserts rows by means of try, and gives a fault to each that the database refuses.
+func siftAll(pending []*row, try func([]*row) error) error {
+	// A trigger may refuse the statement, whatever its rows.
+	if err := try(nil); err != nil {
+		return err
 	}
-	try := func(rows []*row) error { return insertAllOrNone(tx, f, rows) }
 	for range maxPasses {
 		orphans, err := sift(pending, try)
 		if err != nil || len(orphans) == len(pending) {
@@ -65,10 +62,7 @@ func sift(rows []*row, try func([]*row) error) (orphans []*row, _ error) {
 			} else {
 				stride, suspect = 2*n, -1
 			}
-		case !isRefusal:
-			return nil, err
-		case refused.undoneBy != nil:
-			refused.undoneBy.fault = refused.cause
+		case !isRefusal || refused.undoneBy != nil:
 			return nil, err
 		case n == 1:
 			if rows[0].fault = cmp.Or(rows[0].fault, refused.cause); refused.foreignKey {
@@ -82,20 +76,4 @@ func sift(rows []*row, try func([]*row) error) (orphans []*row, _ error) {
 		}
 	}
 	return orphans, nil
-}
-
-func insertAllOrNone(tx transaction, f *input, rows []*row) error {
-	if _, err := tx.exec("SAVEPOINT attempt"); err != nil {
-		return err
-	}
-	outcome, end := tx.insert(f, rows), "RELEASE attempt"
-	if refused, ok := errors.AsType[*refusal](outcome); ok && refused.undoneBy == nil {
-		end = "ROLLBACK TO attempt; RELEASE attempt"
-	} else if outcome != nil {
-		return outcome
-	}
-	if _, err := tx.exec(end); err != nil {
-		return err
-	}
-	return outcome
 }

@@ -27,6 +27,9 @@ import (
 const maxExcerpt = 64 << 10
 
 func saveRejects(tx transaction, f *input, b batch) error {
+	if b.bad == 0 {
+		return nil
+	}
 	var report []byte
 	for _, r := range b.rows {
 		if r.fault != "" {
@@ -34,9 +37,6 @@ func saveRejects(tx transaction, f *input, b batch) error {
 			report = append(appendExcerpt(report, []byte(r.fault)), ": "...)
 			report = append(appendExcerpt(report, r.text), '\n')
 		}
-	}
-	if report == nil {
-		return nil
 	}
 	_, err := tx.exec(`INSERT INTO import_rejects (file_id, start_offset, report) VALUES ($1, $2, $3)`, f.ID, b.Start.Offset, report)
 	return err

@@ -2,15 +2,16 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"path/filepath"
 	"strings"
-	"unsafe"
 
 	"github.com/ncruces/go-sqlite3"
 	"github.com/ncruces/go-sqlite3/driver"
@@ -113,41 +114,61 @@ func (tx sqliteTx) describe(name string) (t table, err error) {
 	return table{quoteIdentifier(name), lists.Columns, lists.Required}, err
 }
 
-func (tx sqliteTx) insert(f *input, rows []*row) error {
+func (tx sqliteTx) insert(f *input, rows iter.Seq[[]*row]) error {
 	return tx.conn.Raw(func(driverConn any) error {
 		conn := driverConn.(driver.Conn).Raw()
 		defer conn.SetInterrupt(conn.SetInterrupt(tx.ctx))
-		parameters := strings.Repeat(", ?", len(f.Columns))[2:]
-		statement, _, err := conn.Prepare("INSERT INTO " + f.Table + " " + columnList(f.Columns, "") + " VALUES (" + parameters + ")")
-		if err != nil {
+		if err := conn.Exec("SAVEPOINT attempt"); err != nil {
 			return err
 		}
-		defer statement.Close() //nolint:errcheck // it repeats the error of the last Exec
+		outcome, end := insertEach(conn, f, rows), "RELEASE attempt"
+		if refused, ok := errors.AsType[*refusal](outcome); ok && refused.undoneBy == nil {
+			end = "ROLLBACK TO attempt; RELEASE attempt"
+		} else if outcome != nil {
+			return outcome
+		}
+		return cmp.Or(conn.Exec(end), outcome)
+	})
+}
 
-		for i, r := range rows {
+func insertEach(conn *sqlite3.Conn, f *input, rows iter.Seq[[]*row]) error {
+	parameters := strings.Repeat(", ?", len(f.Columns))[2:]
+	statement, _, err := conn.Prepare("INSERT INTO " + f.Table + " " + columnList(f.Columns, "") + " VALUES (" + parameters + ")")
+	if err != nil {
+		return err
+	}
+	defer statement.Close() //nolint:errcheck // it repeats the error of the last Exec
+
+	index := 0
+	for some := range rows {
+		for _, r := range some {
 			if err := bindRow(statement, r.data); err != nil {
 				return err
 			}
-			err := statement.Exec()
-			if err == nil {
-				continue
+			if err := statement.Exec(); err != nil {
+				return sqliteRefusal(conn, err, r, index)
 			}
-			// Once a statement is prepared, a plain ERROR comes from a function, as with malformed JSON.
-			if !errors.Is(err, sqlite3.CONSTRAINT) && !errors.Is(err, sqlite3.MISMATCH) && !errors.Is(err, sqlite3.ERROR) {
-				return err
-			}
-			refused := &refusal{cause: strings.TrimPrefix(err.Error(), "sqlite3: "), index: i}
-			if conn.GetAutocommit() { // by ON CONFLICT ROLLBACK or RAISE(ROLLBACK)
-				refused.undoneBy = r
-			}
-			return refused
+			index++
 		}
-		broken, _, err := conn.Status(sqlite3.DBSTATUS_DEFERRED_FKS, false)
-		if broken > 0 {
-			return &refusal{cause: "FOREIGN KEY constraint failed", index: -1, foreignKey: true}
-		}
+	}
+	broken, _, err := conn.Status(sqlite3.DBSTATUS_DEFERRED_FKS, false)
+	if broken > 0 {
+		return &refusal{cause: "FOREIGN KEY constraint failed", index: -1, foreignKey: true}
+	}
+	return err
+}
+
+// sqliteRefusal returns err as a *refusal, if the row that met it is to blame.
+func sqliteRefusal(conn *sqlite3.Conn, err error, r *row, index int) error {
+	// Once a statement is prepared, a plain ERROR comes from a function, as with malformed JSON.
+	if !errors.Is(err, sqlite3.CONSTRAINT) && !errors.Is(err, sqlite3.MISMATCH) && !errors.Is(err, sqlite3.ERROR) {
 		return err
-	})
+	}
+	refused := &refusal{cause: strings.TrimPrefix(err.Error(), "sqlite3: "), index: index}
+	if conn.GetAutocommit() { // by ON CONFLICT ROLLBACK or RAISE(ROLLBACK)
+		refused.undoneBy = r
+	}
+	return refused
 }
 
 func bindRow(statement *sqlite3.Stmt, data []byte) error {
@@ -158,8 +179,7 @@ func bindRow(statement *sqlite3.Stmt, data []byte) error {
 		if length == 0 {
 			err = statement.BindNull(parameter)
 		} else {
-			// BindText copies the text, so a string of its own would be a second copy.
-			err = statement.BindText(parameter, unsafe.String(unsafe.SliceData(data), length-1))
+			err = statement.BindText(parameter, view(data[:length-1]))
 			data = data[length-1:]
 		}
 		if err != nil {

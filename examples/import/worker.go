@@ -131,11 +131,13 @@ func (w *worker) loadRange(ctx context.Context, tx transaction, job loadJob) (ro
 			}
 		}
 	}
-	for b, err := range w.transactions(ctx, chunks, f.Layout) {
-		if err == nil {
-			err = store(tx, f, b)
-		}
-		if err != nil {
+	feed := newFeed(w.convert(ctx, chunks, f.Layout, w.db.encoding))
+	defer feed.stop()
+	for {
+		b, err := feed.store(tx, f)
+		if errors.Is(err, errNoMoreRows) {
+			break
+		} else if err != nil {
 			return rows, err
 		}
 		rows = rows.plus(b.tally())
