@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/skua/skua"
+	"github.com/skua/skua/bench/apps"
 	"github.com/skua/skua/internal/testbed/sortinput"
 	"github.com/skua/skua/internal/testbed/workload"
 	"github.com/skua/skua/par"
@@ -40,6 +41,7 @@ var (
 
 // rows are in the order of the report: whole jobs first, and then single calls.
 var rows = slices.Concat(
+	appRows,
 	pipelineRows,
 	csvRows,
 	primitiveRows,
@@ -54,6 +56,9 @@ var primitiveRows = []row{
 	{"search/uts-t1", sizes{4, 10, 12}, func(r rig, n int) workload.Job { return r.UTS(workload.T1(n)) }, nativeJob{name: "t1"}},
 	{"search/uts-t3", sizes{10, 2_000, 40_000}, func(r rig, n int) workload.Job { return r.UTS(workload.T3(n)) }, nativeJob{name: "t3"}},
 	{"search/queens", sizes{8, 13, 14}, rig.Queens, nativeJob{name: "queens"}},
+	{name: "joinall/uts-t1", sizes: sizes{4, 10, 12}, job: func(r rig, n int) workload.Job { return r.UTSAll(workload.T1(n)) }},
+	{name: "joinall/uts-t3", sizes: sizes{10, 2_000, 40_000}, job: func(r rig, n int) workload.Job { return r.UTSAll(workload.T3(n)) }},
+	{name: "joinall/queens", sizes: sizes{8, 13, 14}, job: rig.QueensAll},
 
 	submitRow("submit/empty-1-producer", taskCounts, 1, 0),
 	submitRow("submit/empty-8-producers", taskCounts, 8, 0),
@@ -76,6 +81,7 @@ var primitiveRows = []row{
 	futureRow("async/from-a-task", 1, true),
 	futureRow("async/100-from-a-task", 100, true),
 	{name: "async/fib", sizes: sizes{8, 20, 25}, job: rig.FibFutures},
+	appRow("memo/hit", sizes{100, 1_000_000, 10_000_000}, apps.MemoHits),
 
 	{name: "short/from-outside", sizes: shortLengths, job: func(r rig, n int) workload.Job { return r.ShortLoops(n, false) }},
 	{name: "short/from-a-task", sizes: shortLengths, job: func(r rig, n int) workload.Job { return r.ShortLoops(n, true) }},
@@ -84,6 +90,7 @@ var primitiveRows = []row{
 	batchRow("loop/for-100ns", loopLengths, rig.forEach, nativeJob{name: "for", cost: loopBody}),
 	batchRow("loop/map-100ns", loopLengths, rig.mapEach, nativeJob{name: "map", cost: loopBody}),
 	{"loop/reduce-sum", sizes{100, 1_000_000, 10_000_000}, rig.Reduce, nativeJob{name: "sum"}},
+	appRow("loop/scan-20ns", sizes{100, 500_000, 5_000_000}, apps.Scan),
 	{"sort/1-million", sizes{100, 1_000_000, 10_000_000}, rig.sort, nativeJob{name: "sort", input: randomKeys}},
 	{"sort/10-million", sizes{10_000, 10_000_000, 100_000_000}, rig.sort, nativeJob{name: "sort", input: randomKeys}},
 	streamRow("stream/200ns"),

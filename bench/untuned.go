@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/skua/skua"
 	"github.com/skua/skua/internal/testbed/workload"
 )
@@ -8,7 +10,9 @@ import (
 // untunedRows show whether skua's speed carries over to work that it was not
 // tuned to. They stay out of the default run and of the root benchmarks, since
 // tuning to them would spoil that.
-var untunedRows = []row{
+var untunedRows = slices.Concat(untunedAppRows, untunedShapeRows)
+
+var untunedShapeRows = []row{
 	{"untuned/wide-arguments", sizes{100, 1_000_000, 10_000_000}, func(r rig, n int) workload.Job {
 		all := keyed{interval: interval{0, uint64(n)}}
 		for i := range all.key {

@@ -2,6 +2,7 @@ package workload
 
 import (
 	"math"
+	"slices"
 
 	"github.com/skua/skua"
 )
@@ -74,17 +75,52 @@ func queensJoin(w *skua.Worker, b board) int {
 	return b.solved()
 }
 
+// queensAll is queensJoin with one JoinAll over all the choices.
+func queensAll(w *skua.Worker, b board) int {
+	for ; b.untried != 0; b = b.place() {
+		if b.skip().untried == 0 {
+			continue
+		}
+		const usual = 4 // choices that fit on the stack
+		choices := make([]board, 0, usual)
+		for ; b.untried != 0; b = b.skip() {
+			choices = append(choices, b.place())
+		}
+		counts := slices.Grow(make([]int, 0, usual), len(choices))[:len(choices)]
+		skua.JoinAll(w, queensAll, choices, counts)
+		total := 0
+		for _, count := range counts {
+			total += count
+		}
+		return total
+	}
+	return b.solved()
+}
+
 // Queens is the job of counting the solutions for n from 8 to 14. Its items
 // are placements.
 func (r *Rig) Queens(n int) Job {
-	known := queensKnown[n]
-	return Job{known.placements, uint64(known.solutions), append([]Form{
-		r.InTask(func(w *skua.Worker) uint64 { return uint64(QueensJoin(w, n)) }),
-		Timed(Serial, func() uint64 { return uint64(Queens(n)) }),
-	}, scatter(r.Peers, known.placements, newBoard(n), func(b board, child func(board)) uint64 {
+	job := r.queens(n, queensJoin)
+	job.Forms = append(job.Forms, scatter(r.Peers, job.Items, newBoard(n), func(b board, child func(board)) uint64 {
 		for ; b.untried != 0; b = b.skip() {
 			child(b.place())
 		}
 		return uint64(b.solved())
-	})...)}
+	})...)
+	return job
+}
+
+// QueensAll is [Rig.Queens] with JoinAll, beside serial code and the Join form.
+func (r *Rig) QueensAll(n int) Job {
+	job, join := r.queens(n, queensAll), r.queens(n, queensJoin).Forms[0]
+	job.Forms = append(job.Forms, Form{Variant + "join", join.Run})
+	return job
+}
+
+func (r *Rig) queens(n int, search func(*skua.Worker, board) int) Job {
+	known := queensKnown[n]
+	return Job{known.placements, uint64(known.solutions), []Form{
+		r.InTask(func(w *skua.Worker) uint64 { return uint64(search(w, newBoard(n))) }),
+		Timed(Serial, func() uint64 { return uint64(Queens(n)) }),
+	}}
 }

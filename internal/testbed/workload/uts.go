@@ -4,6 +4,7 @@ import (
 	"crypto/sha1"
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/skua/skua"
 )
@@ -125,19 +126,61 @@ func searchSome(w *skua.Worker, s someSiblings) Count {
 	return a.plus(b)
 }
 
-// UTS is the job of counting t's nodes.
-func (r *Rig) UTS(t *UTS) Job {
+// SearchAll is [UTS.Search] with a JoinAll over each node's children.
+func (t *UTS) SearchAll(w *skua.Worker) Count { return searchAll(w, t.root()) }
+
+// A child has a copy of its parent's state, so that no node goes to the heap.
+type child struct {
+	tree          *UTS
+	parent        [sha1.Size]byte
+	number, depth uint32
+}
+
+func searchChild(w *skua.Worker, c child) Count {
+	s := c.tree.brood(c.parent[:], c.number, int(c.depth))
+	if s.hi == 0 {
+		return s.parentCount()
+	}
+	return searchAll(w, s)
+}
+
+func searchAll(w *skua.Worker, s siblings) Count {
+	const usual = 16 // children that fit on the stack
+	children := slices.Grow(make([]child, 0, usual), s.hi)[:s.hi]
+	counts := slices.Grow(make([]Count, 0, usual), s.hi)[:s.hi]
+	for i := range children {
+		children[i] = child{s.tree, s.parent, uint32(i), uint32(s.depth + 1)}
+	}
+	skua.JoinAll(w, searchChild, children, counts)
+	count := s.parentCount()
+	for _, below := range counts {
+		count = count.plus(below)
+	}
+	return count
+}
+
+// UTSAll is [Rig.UTS] with JoinAll, beside serial code alone.
+func (r *Rig) UTSAll(t *UTS) Job { return r.uts(t, t.SearchAll) }
+
+func (r *Rig) uts(t *UTS, search func(*skua.Worker) Count) Job {
 	nodes := t.Published.Nodes
 	if nodes == 0 {
 		nodes = t.Search().Nodes
 	}
-	return Job{nodes, uint64(nodes), append([]Form{
-		r.InTask(func(w *skua.Worker) uint64 { return uint64(t.SearchJoin(w).Nodes) }),
+	return Job{nodes, uint64(nodes), []Form{
+		r.InTask(func(w *skua.Worker) uint64 { return uint64(search(w).Nodes) }),
 		Timed(Serial, func() uint64 { return uint64(t.Search().Nodes) }),
-	}, scatter(r.Peers, nodes, t.root(), func(s siblings, child func(siblings)) uint64 {
+	}}
+}
+
+// UTS is the job of counting t's nodes.
+func (r *Rig) UTS(t *UTS) Job {
+	job := r.uts(t, t.SearchJoin)
+	job.Forms = append(job.Forms, scatter(r.Peers, job.Items, t.root(), func(s siblings, child func(siblings)) uint64 {
 		for i := range s.hi {
 			child(s.under(i))
 		}
 		return 1
-	})...)}
+	})...)
+	return job
 }

@@ -24,6 +24,9 @@ func TestEveryFormGivesTheRightAnswer(t *testing.T) {
 			"queens":              r.Queens(8),
 			"t1":                  r.UTS(workload.T1(4)),
 			"t3":                  r.UTS(workload.T3(5)),
+			"queens by JoinAll":   r.QueensAll(8),
+			"t1 by JoinAll":       r.UTSAll(workload.T1(4)),
+			"t3 by JoinAll":       r.UTSAll(workload.T3(20)),
 			"left spine":          r.Leaves(workload.LeftSpine, 100, 0),
 			"right spine":         r.Leaves(workload.RightSpine, 100, 0),
 			"fine then coarse":    r.Leaves(workload.FineThenCoarse, 100, 0),
@@ -96,6 +99,7 @@ func TestUTSGivesThePublishedCounts(t *testing.T) {
 	for _, tree := range []*workload.UTS{workload.T1(10), workload.T3(2000)} {
 		require.NoError(t, r.Scheduler.Run(context.Background(), func(w *skua.Worker) error {
 			assert.Equal(t, tree.Published, tree.SearchJoin(w))
+			assert.Equal(t, tree.Published, tree.SearchAll(w))
 			return nil
 		}))
 	}
