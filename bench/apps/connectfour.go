@@ -88,7 +88,7 @@ func negamaxAll(w *skua.Worker, p position) int {
 
 // GameTree scores each first move of Connect Four, n plies deep and without pruning.
 func GameTree(r *workload.Rig, n int) workload.Job {
-	const depth = 1
+	const depth, fewestForked = 1, 5 // in plies
 	openings := position{plies: n}.moves(nil)
 	scoring := func(search func(scores []int)) func() []int {
 		return func() []int {
@@ -97,13 +97,18 @@ func GameTree(r *workload.Rig, n int) workload.Job {
 			return scores
 		}
 	}
+	inTurn := func(scores []int) {
+		for i, p := range openings {
+			scores[i] = negamax(p, 0)
+		}
+	}
 	return app[[]int]{
-		serial: scoring(func(scores []int) {
-			for i, p := range openings {
-				scores[i] = negamax(p, 0)
-			}
-		}),
+		serial: scoring(inTurn),
 		goroutines: scoring(func(scores []int) {
+			if n < fewestForked {
+				inTurn(scores)
+				return
+			}
 			fanOut(len(openings), func(i int) { scores[i] = negamax(openings[i], depth) })
 		}),
 		skua: scoring(func(scores []int) {

@@ -51,7 +51,8 @@ func packJoin(w *skua.Worker, p packing) int {
 }
 
 func packToDepth(p packing, depth int) int {
-	if _, known := p.ways(); known || depth == 0 {
+	const fewestForked = 14
+	if _, known := p.ways(); known || depth == 0 || p.undecided < fewestForked {
 		return pack(p)
 	}
 	taken, left := p.choices()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"math"
 	"math/rand/v2"
-	"slices"
 
 	"github.com/skua/skua"
 	"github.com/skua/skua/internal/testbed/workload"
@@ -51,9 +50,9 @@ func leastEdits(word string, words []string) int {
 }
 
 // Spelling finds how far each of five words is from a dictionary of n. There
-// are too few words to share out, so the loops nest.
+// are too few words to share out, so skua's loops nest.
 func Spelling(r *workload.Rig, n int) workload.Job {
-	const misspelt, leastChunk = 5, 500
+	const misspelt, chunksPerWorker, leastChunk = 5, 8, 200
 	words := generate(misspelt+n, randomWord)
 	typos, dictionary := words[:misspelt], words[misspelt:]
 	check := func(w *skua.Worker, typo string) (int, error) {
@@ -61,20 +60,23 @@ func Spelling(r *workload.Rig, n int) workload.Job {
 			return leastEdits(typo, words), nil
 		}, func(a, b int) int { return min(a, b) })
 	}
+	allEdits := func(words []string) (edits []int) {
+		for _, typo := range typos {
+			edits = append(edits, leastEdits(typo, words))
+		}
+		return edits
+	}
 	return app[[]int]{
-		serial: func() (edits []int) {
-			for _, typo := range typos {
-				edits = append(edits, leastEdits(typo, dictionary))
-			}
-			return edits
-		},
+		serial: func() []int { return allEdits(dictionary) },
 		goroutines: func() []int {
-			edits := make([]int, misspelt)
-			fanOut(misspelt, func(t int) {
-				least := make([]int, chunksFor(r.Workers, n, leastChunk))
-				inChunks(len(least), n, func(i, lo, hi int) { least[i] = leastEdits(typos[t], dictionary[lo:hi]) })
-				edits[t] = slices.Min(least)
-			})
+			nearest := make([][]int, chunksFor(chunksPerWorker*r.Workers, n, leastChunk))
+			inChunks(len(nearest), n, func(i, lo, hi int) { nearest[i] = allEdits(dictionary[lo:hi]) })
+			edits := nearest[0]
+			for _, others := range nearest[1:] {
+				for i := range edits {
+					edits[i] = min(edits[i], others[i])
+				}
+			}
 			return edits
 		},
 		skua:   func() []int { return must(par.Map(context.Background(), r.Scheduler, typos, check)) },

@@ -3,6 +3,7 @@ package apps
 import (
 	"cmp"
 	"math"
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"sync/atomic"
@@ -94,7 +95,11 @@ func exploreEach(w *skua.Worker, r route) {
 
 // exploreFromCursor hands out the routes of a few steps, nearest first.
 func exploreFromCursor(workers int, start route) {
-	const steps = 2
+	const steps, fewestForked = 2, 9 // cities
+	if bits.OnesCount16(start.all) < fewestForked {
+		explore(start)
+		return
+	}
 	routes := []route{start}
 	for range steps {
 		var longer []route
@@ -106,7 +111,7 @@ func exploreFromCursor(workers int, start route) {
 	inBlocks(workers, len(routes), 1, func(i, _ int) { explore(routes[i]) })
 }
 
-// BranchAndBound finds the shortest tour of n cities, for n from 4 to 16.
+// BranchAndBound finds the shortest tour of n cities, for n from 2 to 16.
 func BranchAndBound(r *workload.Rig, n int) workload.Job {
 	a := newAtlas(n)
 	start := route{atlas: a, visited: 1}
