@@ -27,6 +27,7 @@ type row struct {
 }
 
 const (
+	cheapBody  = 2 * time.Nanosecond
 	loopBody   = 100 * time.Nanosecond
 	streamItem = 200 * time.Nanosecond
 )
@@ -35,7 +36,7 @@ var (
 	taskCounts   = sizes{100, 50_000, 500_000}
 	futureCounts = sizes{10, 10_000, 100_000}
 	loopLengths  = sizes{100, 100_000, 1_000_000}
-	cheapLengths = sizes{100, 1_000_000, 10_000_000} // of loops whose body is an empty Spin
+	cheapLengths = sizes{100, 1_000_000, 10_000_000}
 	shortLengths = sizes{10, 100, 1_000}
 )
 
@@ -85,8 +86,8 @@ var primitiveRows = []row{
 
 	{name: "short/from-outside", sizes: shortLengths, job: func(r rig, n int) workload.Job { return r.ShortLoops(n, false) }},
 	{name: "short/from-a-task", sizes: shortLengths, job: func(r rig, n int) workload.Job { return r.ShortLoops(n, true) }},
-	batchRow("loop/for-2ns", cheapLengths, rig.forEach, nativeJob{name: "for"}),
-	batchRow("loop/map-2ns", cheapLengths, rig.mapEach, nativeJob{name: "map"}),
+	batchRow("loop/for-2ns", cheapLengths, rig.forEach, nativeJob{name: "for", cost: cheapBody}),
+	batchRow("loop/map-2ns", cheapLengths, rig.mapEach, nativeJob{name: "map", cost: cheapBody}),
 	batchRow("loop/for-100ns", loopLengths, rig.forEach, nativeJob{name: "for", cost: loopBody}),
 	batchRow("loop/map-100ns", loopLengths, rig.mapEach, nativeJob{name: "map", cost: loopBody}),
 	{"loop/reduce-sum", sizes{100, 1_000_000, 10_000_000}, rig.Reduce, nativeJob{name: "sum"}},

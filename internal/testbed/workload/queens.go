@@ -2,7 +2,6 @@ package workload
 
 import (
 	"math"
-	"slices"
 
 	"github.com/skua/skua"
 )
@@ -75,21 +74,24 @@ func queensJoin(w *skua.Worker, b board) int {
 	return b.solved()
 }
 
-// queensAll is queensJoin with one JoinAll over all the choices.
+// queensAll is queensJoin with one JoinAll over all the choices, for boards up to 16.
 func queensAll(w *skua.Worker, b board) int {
 	for ; b.untried != 0; b = b.place() {
 		if b.skip().untried == 0 {
 			continue
 		}
-		const usual = 4 // choices that fit on the stack
-		choices := make([]board, 0, usual)
+		var choices [16]board
+		var counts [16]int
+		n := 0
 		for ; b.untried != 0; b = b.skip() {
-			choices = append(choices, b.place())
+			// The last row never has a choice, so a board with no safe square is a dead end.
+			if choices[n] = b.place(); choices[n].untried != 0 {
+				n++
+			}
 		}
-		counts := slices.Grow(make([]int, 0, usual), len(choices))[:len(choices)]
-		skua.JoinAll(w, queensAll, choices, counts)
+		skua.JoinAll(w, queensAll, choices[:n], counts[:n])
 		total := 0
-		for _, count := range counts {
+		for _, count := range counts[:n] {
 			total += count
 		}
 		return total
