@@ -6,7 +6,7 @@ import (
 )
 
 var appRows = []row{
-	appRow("app/branch-and-bound", sizes{7, 12, 14}, apps.BranchAndBound),
+	appRow("app/branch-and-bound", sizes{7, 12, 13}, apps.BranchAndBound),
 	appRow("app/cancellable-search", sizes{10, 25, 29}, apps.CancellableSearch),
 	appRow("app/histogram", sizes{1_000, 2_000_000, 20_000_000}, apps.Histogram),
 	appRow("app/word-count", sizes{10, 50_000, 500_000}, apps.WordCount),

@@ -27,7 +27,7 @@ type row struct {
 }
 
 const (
-	cheapBody  = 2 * time.Nanosecond
+	cheapBody  = 3 * time.Nanosecond // calls this short overlap, and so take nearer 2
 	loopBody   = 100 * time.Nanosecond
 	streamItem = 200 * time.Nanosecond
 )

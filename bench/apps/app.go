@@ -1,7 +1,7 @@
 // Package apps holds whole jobs, each written three ways: serially, with plain
 // goroutines tuned as an expert would, and with skua as the guide teaches, with
-// no cut-off. The forms of a job share its inner loop, which is marked
-// go:noinline where the compiler might otherwise treat them differently.
+// no cut-off. The forms of a job share its inner loop, which is kept from
+// being inlined where the compiler might otherwise treat them differently.
 //
 // The goroutine forms' constants were tuned on 2 cores, each by its own row.
 package apps
