@@ -35,7 +35,7 @@ func TestTheFormsAgree(t *testing.T) {
 			"memo hits":          MemoHits(r, 15_001),
 			"quadrature":         Quadrature(r, 500),
 			"game tree":          GameTree(r, 5),
-			"page rank":          PageRank(r, 1001),
+			"page rank":          PageRank(r, 3001),
 			"n-body":             NBody(r, 51),
 			"spelling":           Spelling(r, 1501),
 		} {

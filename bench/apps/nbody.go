@@ -23,7 +23,7 @@ func pull(p point, bodies []point) (a point) {
 
 // NBody moves n bodies under gravity for a hundred steps.
 func NBody(r *workload.Rig, n int) workload.Job {
-	const steps, tick, pairsInBlock = 100, 1e-4, 1000
+	const steps, tick, pairsInBlock = 100, 1e-4, 500
 	start := generate(n, randomPoint)
 	return looping(blockLoop(r, max(pairsInBlock/n, 1)), forLoop(r), func(each loop) []point {
 		now, next, speeds := slices.Clone(start), make([]point, n), make([]point, n)

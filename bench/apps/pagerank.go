@@ -46,7 +46,7 @@ func (w web) gather(next, given []float64, lo, hi int) {
 
 // PageRank ranks n pages in twenty rounds.
 func PageRank(r *workload.Rig, n int) workload.Job {
-	const rounds, block = 20, 64
+	const rounds, block = 20, 1024
 	w := newWeb(n)
 	return looping(blockLoop(r, block), rangeLoop(r), func(each loop) []float64 {
 		given, next := slices.Clone(w.share), make([]float64, n)
