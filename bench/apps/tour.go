@@ -62,16 +62,6 @@ func (r route) finish() {
 	}
 }
 
-// branches appends the extensions that are worth trying.
-func (r route) branches(to []route) []route {
-	for _, city := range r.nearest[r.last] {
-		if next, ok := r.extend(city); ok {
-			to = append(to, next)
-		}
-	}
-	return to
-}
-
 func explore(r route) {
 	if r.visited == r.all {
 		r.finish()
@@ -89,8 +79,15 @@ func exploreEach(w *skua.Worker, r route) {
 		r.finish()
 		return
 	}
-	var room [maxCities]route
-	skua.Each(w, exploreEach, r.branches(room[:0])...)
+	var branches [maxCities]route
+	n := 0
+	for _, city := range r.nearest[r.last] {
+		if next, ok := r.extend(city); ok {
+			branches[n] = next
+			n++
+		}
+	}
+	skua.Each(w, exploreEach, branches[:n]...)
 }
 
 // exploreFromCursor hands out the routes of a few steps, nearest first.
@@ -104,7 +101,11 @@ func exploreFromCursor(workers int, start route) {
 	for range steps {
 		var longer []route
 		for _, r := range routes {
-			longer = r.branches(longer)
+			for _, city := range r.nearest[r.last] {
+				if next, ok := r.extend(city); ok {
+					longer = append(longer, next)
+				}
+			}
 		}
 		routes = longer
 	}
