@@ -39,9 +39,25 @@ func (w *Worker) Block(fn func()) {
 	defer w.s.countBlocked(-1)
 	w.withoutSlot(work{}, func() {
 		stall.EnterBlocking()
-		defer stall.LeaveBlocking()
+		w.capped = true
+		defer func() {
+			w.capped = false
+			stall.LeaveBlocking()
+		}()
 		fn()
 	})
+}
+
+// uncap takes a task that is inside Block out of the count while it waits for skua's own work, which the
+// cap must not keep out. recap puts it back.
+func (w *Worker) uncap() {
+	w.capped = false
+	w.s.countBlocked(-1)
+}
+
+func (w *Worker) recap() {
+	w.capped = true
+	w.s.countBlocked(1)
 }
 
 // Blocking is [Worker.Block] for a function with a result.

@@ -32,6 +32,7 @@ type Worker struct {
 
 	busy      bool   // it is a runner
 	blocked   bool   // its task is inside Block
+	capped    bool   // and counts against MaxBlocked
 	gaveWay   bool   // it has left a loop or Stream for other work
 	hosted    uint8  // see hosting
 	relieving *scope // that it was started for, without a slot

@@ -114,6 +114,10 @@ func (w *Worker) park(first work) {
 // The caller's Worker is w or nil. Its slot runs first next, if that was found.
 func (w *Worker) withoutSlot(first work, fn func()) {
 	if w == nil || w.blocked {
+		if w != nil && w.capped {
+			w.uncap()
+			defer w.recap()
+		}
 		fn()
 		return
 	}
@@ -157,6 +161,9 @@ func (s *Scheduler) await(caller *Worker, list *waitList, mu *syncx.Mutex, done 
 	if caller != nil && !caller.blocked {
 		caller.suspend(first)
 		defer caller.resume()
+	} else if caller != nil && caller.capped {
+		caller.uncap()
+		defer caller.recap()
 	}
 	woken := wt.sleep(list, mu, done)
 	wt.arrival = nil
