@@ -2,7 +2,7 @@ package apps
 
 import (
 	"context"
-	"hash/crc32"
+	"hash/maphash"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -70,6 +70,7 @@ func Histogram(r *workload.Rig, n int) workload.Job {
 func WordCount(r *workload.Rig, n int) workload.Job {
 	const wordsInLine, vocabulary = 10, 20_000
 	ranks := rand.NewZipf(newRand(), 1.1, 1, vocabulary)
+	seed := maphash.MakeSeed()
 	type counts = map[string]int
 	return tally[string, counts]{
 		items: generate(n, func(*rand.Rand) (line string) {
@@ -96,7 +97,7 @@ func WordCount(r *workload.Rig, n int) workload.Job {
 		},
 		digest: func(c counts) (sum uint64) {
 			for word, n := range c {
-				sum += uint64(n) * uint64(crc32.ChecksumIEEE([]byte(word)))
+				sum += uint64(n) * maphash.String(seed, word)
 			}
 			return sum
 		},
