@@ -22,8 +22,8 @@ const mostRatio = 4.0
 // The layout, in points from the left.
 const (
 	namesAt, axisFrom, axisTo vg.Length = 12, 170, 470
-	peersAt, serialAt         vg.Length = 486, 610
-	chartWidth                vg.Length = 690
+	peersAt, serialAt         vg.Length = 486, 630
+	chartWidth                vg.Length = 700
 	lineHeight                vg.Length = 13
 )
 

@@ -25,11 +25,10 @@ var columns = []column{
 	bestOf("Rayon", right, named(rayon), comparison.withQuartiles),
 	bestOf("oneTBB", right, named(tbb), comparison.median),
 	{"Others", left, func(r result) string {
-		return list(slices.Concat(r.against(isVariant), allButBest(r.against(isSerial)), allButBest(r.against(isGoPeer))))
+		peers := r.against(isGoPeer)
+		return list(slices.Concat(r.against(isVariant), peers[min(1, len(peers)):]))
 	}},
 }
-
-func allButBest(ranked []comparison) []comparison { return ranked[min(1, len(ranked)):] }
 
 func bestOf(heading, alignment string, k kind, format func(comparison) string) column {
 	return column{heading, alignment, func(r result) string {

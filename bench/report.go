@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-const tableLine = "%-28s %9v  %-13s %9s %9s %9s %8s %15s %5v %11s\n"
+const tableLine = "%-28s %9v  %-19s %9s %9s %9s %8s %15s %5v %11s\n"
 
 var peerModules = []string{
 	"github.com/alitto/pond/v2",

@@ -32,9 +32,9 @@ func TestSummaryCountsOnlyPeersAndOnlyItsOwnSection(t *testing.T) {
 func TestTableNamesTheBestGoPeerAndHasNoEmptyColumn(t *testing.T) {
 	assert.Equal(t, `| Row | Size | Time | Serial code | Best Go peer | Others |
 |---|--:|--:|--:|---|---|
-| `+"`a`"+` | 1,000 | 100 ns | 0.10 | 2.00 (2.00–2.00) rill | 0.50 skua-join, 0.20 serial-2, 3.00 conc, 25 pond |
+| `+"`a`"+` | 1,000 | 100 ns | 0.10 | 2.00 (2.00–2.00) rill | 0.05 serial-part, 0.50 skua-join, 3.00 conc, 25 pond |
 `, table([]result{
-		measured("a", map[string]time.Duration{"serial": 100, "serial-2": 200, "pond": 25_000, "rill": 2000, "conc": 3000, "skua-join": 500}),
+		measured("a", map[string]time.Duration{"serial": 100, "serial-part": 50, "pond": 25_000, "rill": 2000, "conc": 3000, "skua-join": 500}),
 	}))
 }
 

@@ -52,9 +52,12 @@ type kind func(form string) bool
 
 func named(name string) kind { return func(form string) bool { return form == name } }
 
-func isVariant(form string) bool { return strings.HasPrefix(form, workload.Variant) }
+func isSerial(form string) bool { return form == workload.Serial }
 
-func isSerial(form string) bool { return strings.HasPrefix(form, workload.Serial) }
+// isVariant picks the forms that are there to explain a figure, and are no rivals.
+func isVariant(form string) bool {
+	return strings.HasPrefix(form, workload.Variant) || strings.HasPrefix(form, workload.Serial+"-")
+}
 
 func isPeer(form string) bool { return !isSerial(form) && !isVariant(form) }
 
