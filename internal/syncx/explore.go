@@ -26,7 +26,8 @@ func Since(time.Time) time.Duration { return explore.Now() }
 
 // AfterDone runs fn at some time after ctx has ended, unless it is stopped first.
 func AfterDone(ctx context.Context, fn func()) (stop func() bool) {
-	return explore.When(func() bool { return ctx.Err() != nil }, fn).Stop
+	done := ctx.Done() // Err may take steps
+	return explore.When(func() bool { return explore.Closed(done) }, fn).Stop
 }
 
 // A Timer is the counterpart of a [time.Timer] made by AfterFunc.

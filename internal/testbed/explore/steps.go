@@ -131,6 +131,19 @@ func Settle() {
 	e.observe(e.state)
 }
 
+// Race runs the last function on the calling thread and the others on new ones,
+// until nothing can go on. All must have returned by then.
+func Race(fns ...func()) {
+	left := len(fns) - 1
+	for _, fn := range fns[:left] {
+		Go(func() { fn(); left-- })
+	}
+	fns[len(fns)-1]()
+	if Settle(); left > 0 {
+		Failf("%d callers are stuck", left)
+	}
+}
+
 // Serially runs fn with all threads on one fixed schedule, so that the search
 // spends nothing on a scenario's setting up and tearing down.
 func Serially(fn func()) {

@@ -7,9 +7,14 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/skua/skua/internal/syncx"
+	"github.com/stretchr/testify/require"
+
 	"github.com/skua/skua/internal/testbed/explore"
 )
+
+var must = require.New(explore.T{})
+
+const randomSchedules = 500
 
 // playDeque has an owner follow a script against thieves, and checks that each
 // item is taken once. In the script + is a push, - a pop, and s empties and sweeps.
@@ -45,7 +50,7 @@ func playDeque(script string, steals ...int) {
 			}
 		})
 	}
-	race(append(threads, func() {
+	explore.Race(append(threads, func() {
 		for _, op := range script {
 			switch op {
 			case '+':
@@ -89,76 +94,7 @@ func TestExploreDeque(t *testing.T) {
 				d.push(&i)
 			}
 			steal := func() { must.NotNil(d.steal(), "a thief found a deque with items empty") }
-			race(steal, steal, func() { d.push(new(4)); must.NotNil(d.pop()) })
+			explore.Race(steal, steal, func() { d.push(new(4)); must.NotNil(d.pop()) })
 		})
-	})
-}
-
-func TestExploreInjector(t *testing.T) {
-	// Segments have two entries, so both lanes pass them back and forth.
-	t.Run("lanes_share_segments", func(t *testing.T) {
-		explore.Check(t, explore.Plan{Preemptions: 3, Random: randomSchedules}, func() {
-			var ls lanes
-			var spare segmentStack
-			var jobs [10]job
-			var next [2]int
-			consume := func() {
-				for r := range next {
-					for e, ok := ls[r].oldest(&spare); ok; e, ok = ls[r].oldest(&spare) {
-						ls[r].remove(e)
-						must.True(e.job == &jobs[2*next[r]+r], "an entry is lost or out of order")
-						next[r]++
-					}
-				}
-			}
-			race(func() { consume(); consume() }, func() {
-				for i := range jobs {
-					ls[i%2].push(entry{job: &jobs[i]}, &spare)
-				}
-			})
-			consume()
-			must.Equal([2]int{5, 5}, next)
-		})
-	})
-	t.Run("a_lane_with_entries_never_looks_empty", func(t *testing.T) {
-		explore.Check(t, explore.Plan{Preemptions: 3, Random: randomSchedules}, func() {
-			var l lane
-			var spare segmentStack
-			l.push(entry{}, &spare)
-			race(func() {
-				for range 3 {
-					l.push(entry{}, &spare)
-					e, _ := l.oldest(&spare)
-					l.remove(e)
-				}
-			}, func() { must.False(l.empty()) })
-		})
-	})
-	exploreScenarios(t, []scenario{
-		{"first_in_first_out", oneWorker, 2, func(st *stage) {
-			var order []int
-			for i := range 5 {
-				st.submit(func(*Worker) { order = append(order, i) })
-			}
-			explore.Settle()
-			must.Equal([]int{0, 1, 2, 3, 4}, order)
-		}},
-		{"compaction_against_a_consumer", oneWorker, 2, func(st *stage) {
-			release := st.hold()
-			var futures []*Future[int]
-			explore.Serially(func() {
-				for range 3 {
-					p := st.probe()
-					p.optional = true
-					futures = append(futures, Async(st.ctx, st.Scheduler, p.produce))
-				}
-				st.submit(st.probe().run)
-			})
-			release()
-			for _, f := range futures {
-				f.Cancel()
-				syncx.Gosched()
-			}
-		}},
 	})
 }

@@ -1,6 +1,6 @@
 //go:build explore
 
-package skua
+package interleavings
 
 import (
 	"context"
@@ -9,8 +9,16 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/skua/skua"
 	"github.com/skua/skua/internal/syncx"
 	"github.com/skua/skua/internal/testbed/explore"
+)
+
+var (
+	oneWorker    = skua.Config{Workers: 1}
+	twoWorkers   = skua.Config{Workers: 2}
+	threeWorkers = skua.Config{Workers: 3}
+	roomForOne   = skua.Config{Workers: 1, QueueLimit: 1}
 )
 
 // must fails the explorer's run, from any of its threads.
@@ -20,7 +28,7 @@ var errExplored = errors.New("an error on purpose")
 
 // A stage is one run's scheduler, with the checks that every scenario shares.
 type stage struct {
-	*Scheduler
+	*skua.Scheduler
 	ctx      context.Context
 	slots    int // the most that it may have had
 	slotBusy [4]syncx.Bool
@@ -44,22 +52,22 @@ func (st *stage) probe() *probe {
 	return p
 }
 
-func (p *probe) run(w *Worker) {
+func (p *probe) run(w *skua.Worker) {
 	must.False(p.started, "a task ran twice")
 	p.started = true
 	p.stage.occupy(w)
 	p.ended = true
 }
 
-func (p *probe) call(w *Worker) error {
+func (p *probe) call(w *skua.Worker) error {
 	p.run(w)
 	return nil
 }
 
-func (p *probe) produce(w *Worker) (int, error) { return 1, p.call(w) }
+func (p *probe) produce(w *skua.Worker) (int, error) { return 1, p.call(w) }
 
 // occupy lets others run while it checks that w has its slot to itself.
-func (st *stage) occupy(w *Worker) {
+func (st *stage) occupy(w *skua.Worker) {
 	id := w.ID()
 	must.True(id >= 0 && id < st.slots, "a task runs on slot %d", id)
 	must.False(st.slotBusy[id].Swap(true), "two tasks run on slot %d", id)
@@ -77,10 +85,10 @@ func (p *probe) offered(err error, reasons ...error) {
 	must.NoError(err)
 }
 
-func (st *stage) submit(task Task, opts ...Option) { must.NoError(st.Submit(task, opts...)) }
+func (st *stage) submit(task skua.Task, opts ...skua.Option) { must.NoError(st.Submit(task, opts...)) }
 
-func (st *stage) run(task Task) {
-	must.NoError(st.Run(st.ctx, func(w *Worker) error { task(w); return nil }))
+func (st *stage) run(task skua.Task) {
+	must.NoError(st.Run(st.ctx, func(w *skua.Worker) error { task(w); return nil }))
 }
 
 func (st *stage) resize(workers int) {
@@ -94,7 +102,7 @@ func (st *stage) abort() {
 }
 
 func (st *stage) close() {
-	if err := st.Close(); !st.aborted || !errors.Is(err, ErrClosed) {
+	if err := st.Close(); !st.aborted || !errors.Is(err, skua.ErrClosed) {
 		must.NoError(err)
 	}
 }
@@ -108,13 +116,13 @@ func (st *stage) cancellable() (context.Context, func()) {
 
 // meeting returns n tasks that keep their slots until all have started. If a
 // slot sleeps while one of them waits to start, that is a deadlock.
-func (st *stage) meeting(n int32) []Task {
+func (st *stage) meeting(n int32) []skua.Task {
 	var arrived syncx.Int32
 	all := false
-	tasks := make([]Task, n)
+	tasks := make([]skua.Task, n)
 	for i := range tasks {
 		p := st.probe()
-		tasks[i] = func(w *Worker) {
+		tasks[i] = func(w *skua.Worker) {
 			p.run(w)
 			if arrived.Add(1) == n {
 				all = true
@@ -126,10 +134,10 @@ func (st *stage) meeting(n int32) []Task {
 }
 
 // hold occupies a slot with a task that has started, until release is called.
-func (st *stage) hold(opts ...Option) (release func()) {
+func (st *stage) hold(opts ...skua.Option) (release func()) {
 	gate := syncx.NewParker()
 	explore.Serially(func() {
-		st.submit(func(*Worker) { gate.Park() }, opts...)
+		st.submit(func(*skua.Worker) { gate.Park() }, opts...)
 		explore.Settle()
 	})
 	return gate.Unpark
@@ -155,7 +163,7 @@ func (st *stage) audit() {
 // A scenario is a small use of a scheduler whose workers begin asleep.
 type scenario struct {
 	name        string
-	config      Config
+	config      skua.Config
 	preemptions int
 	play        func(*stage)
 }
@@ -173,12 +181,12 @@ func exploreScenarios(t *testing.T, scenarios []scenario) {
 
 func (sc scenario) run() {
 	st := &stage{ctx: context.Background(), slots: sc.config.Workers}
-	sc.config.OnPanic = func(e *PanicError) {
-		must.True(errors.Is(e, errExplored) || errors.Is(e, ErrGoexit), "panic: %v\n%s", e.Value, e.Stack)
+	sc.config.OnPanic = func(e *skua.PanicError) {
+		must.True(errors.Is(e, errExplored) || errors.Is(e, skua.ErrGoexit), "panic: %v\n%s", e.Value, e.Stack)
 	}
 	explore.Serially(func() {
 		var err error
-		st.Scheduler, err = New(sc.config)
+		st.Scheduler, err = skua.New(sc.config)
 		must.NoError(err)
 		explore.Settle()
 	})
@@ -189,16 +197,4 @@ func (sc scenario) run() {
 		st.close()
 		explore.Settle()
 	})
-}
-
-// race runs the last function on the calling thread and the others on new
-// ones, until nothing can go on.
-func race(fns ...func()) {
-	left := len(fns) - 1
-	for _, fn := range fns[:left] {
-		syncx.Go(func() { fn(); left-- })
-	}
-	fns[len(fns)-1]()
-	explore.Settle()
-	must.Zero(left, "callers are stuck")
 }

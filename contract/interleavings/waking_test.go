@@ -1,0 +1,77 @@
+//go:build explore
+
+package interleavings
+
+import (
+	"testing"
+	"time"
+
+	"github.com/skua/skua"
+	"github.com/skua/skua/internal/testbed/explore"
+)
+
+func TestExploreWaking(t *testing.T) {
+	exploreScenarios(t, []scenario{
+		{"Submit_as_the_worker_goes_to_sleep", oneWorker, 2, func(st *stage) {
+			st.submit(st.probe().run)
+			st.submit(st.probe().run)
+		}},
+		{"two_producers", oneWorker, 2, func(st *stage) {
+			a, b := st.probe(), st.probe()
+			explore.Race(func() { st.submit(a.run) }, func() { st.submit(b.run, skua.WithPriority(skua.Low)) })
+		}},
+		{"two_Submits_wake_two_workers", twoWorkers, 2, func(st *stage) {
+			for _, task := range st.meeting(2) {
+				st.submit(task)
+			}
+		}},
+		{"three_Submits_wake_three_workers", threeWorkers, 1, func(st *stage) {
+			for _, task := range st.meeting(3) {
+				st.submit(task)
+			}
+		}},
+		{"Spawn_wakes_a_thief", twoWorkers, 1, func(st *stage) {
+			tasks := st.meeting(2)
+			st.submit(st.probe().run)
+			st.run(func(w *skua.Worker) { w.Spawn(tasks[0]); tasks[1](w) })
+		}},
+		{"Spawn_as_a_last_look_clears_the_mark", twoWorkers, 2, func(st *stage) {
+			tasks := st.meeting(2)
+			st.run(func(w *skua.Worker) {
+				explore.Serially(func() { w.Both(st.probe().run, st.probe().run) })
+				w.Spawn(tasks[0])
+				tasks[1](w)
+			})
+		}},
+		{"pinned_work_while_another_slot_searches", twoWorkers, 2, func(st *stage) {
+			st.submit(st.probe().run, skua.OnWorker(0))
+			p := st.probe()
+			st.submit(func(w *skua.Worker) { must.Equal(1, w.ID()); p.run(w) }, skua.OnWorker(1))
+		}},
+		{"pinned_work_as_its_slot_goes_to_sleep", twoWorkers, 2, func(st *stage) {
+			st.submit(st.probe().run, skua.OnWorker(1))
+			st.submit(st.probe().run, skua.OnWorker(1))
+		}},
+		{"pinned_work_hides_no_other", twoWorkers, 1, func(st *stage) {
+			tasks := st.meeting(2)
+			release := st.hold(skua.OnWorker(0))
+			st.submit(tasks[0], skua.OnWorker(0))
+			st.submit(st.probe().run)
+			st.submit(tasks[1], skua.OnWorker(1))
+			release()
+		}},
+		{"Submit_as_Run_releases_its_slot", oneWorker, 2, func(st *stage) {
+			a, b := st.probe(), st.probe()
+			explore.Race(func() { st.submit(a.run) }, func() { st.run(b.run) })
+		}},
+		{"two_Runs_share_one_slot", oneWorker, 2, func(st *stage) {
+			a, b := st.probe(), st.probe()
+			explore.Race(func() { st.run(a.run) }, func() { st.run(b.run) })
+		}},
+		{"Submit_against_the_idle_timer", skua.Config{Workers: 1, IdleTimeout: time.Second}, 2, func(st *stage) {
+			st.submit(st.probe().run)
+			explore.Settle()
+			st.submit(st.probe().run)
+		}},
+	})
+}
