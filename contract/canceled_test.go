@@ -128,3 +128,25 @@ func TestCanceledStopsAFineRecursionInRealTime(t *testing.T) {
 		}))
 	})
 }
+
+func TestCanceledIsTrueRightAfterTheCallersOwnCancel(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		ctx, cancel := cancelable(t)
+		assertCanceled(t, enter.Do(ctx, s, func(w *skua.Worker) {
+			assert.False(t, w.Canceled())
+			cancel()
+			assert.Equal(t, w.Context().Err() != nil, w.Canceled())
+		}))
+	})
+}
+
+func TestCanceledOnTheOuterWorkerIsAboutTheTaskThatAsks(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1, 3}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		assert.NoError(t, s.Run(t.Context(), testkit.Succeeding(func(outer *skua.Worker) {
+			assert.False(t, outer.Canceled())
+			assertStopsAtTheNextPoll(t, context.DeadlineExceeded, func() error {
+				return enter(testkit.Expiring(t, endsAfter), s, 3, func(*skua.Worker, int) error { pollCanceled(outer); return nil })
+			})
+		})))
+	})
+}

@@ -194,3 +194,59 @@ func TestFailureCancelsTheFuturesStartedUnderIt(t *testing.T) {
 		}))
 	})
 }
+
+func TestFuturesThatEachStartTheNextAllRun(t *testing.T) {
+	links := testkit.Scaled(20_000)
+	testkit.On(t, testkit.Sizes{1, 2}, func(t *testing.T, s *skua.Scheduler) {
+		ran := 0
+		var link func(*skua.Worker) (int, error)
+		link = func(w *skua.Worker) (int, error) {
+			if ran++; ran < links {
+				skua.Async(w.Context(), s, link)
+			}
+			return 0, w.Context().Err()
+		}
+		skua.Async(t.Context(), s, link)
+		require.NoError(t, s.Close())
+		assert.Equal(t, links, ran)
+	})
+}
+
+func TestThenOnAFutureWhoseMakerHasLongEndedRuns(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		var f *skua.Future[int]
+		require.NoError(t, enter.Do(t.Context(), s, func(w *skua.Worker) { f = skua.Async(w.Context(), s, testkit.Returning(7)) }))
+		require.NoError(t, s.Wait(t.Context()))
+		assertValue(t, 8, skua.Then(f, addOne))
+	})
+}
+
+// A program may keep a context, as a log record or a request does.
+func TestContextOfAFinishedCallStaysEndedAndKeepsItsValues(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1, 2}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		kept := make([]context.Context, 20)
+		testkit.InTask(t, s, func(*skua.Worker) {
+			for i := range kept {
+				assert.NoError(t, enter.Do(context.WithValue(t.Context(), requestKey{}, i), s, func(w *skua.Worker) { kept[i] = w.Context() }))
+			}
+		})
+		for i, ctx := range kept {
+			assert.Equal(t, i, ctx.Value(requestKey{}))
+			assert.ErrorIs(t, ctx.Err(), context.Canceled)
+		}
+	})
+}
+
+func TestCleanupRunsUnderAFailedTasksContextWithoutCancel(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{2}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		assert.ErrorIs(t, s.Run(t.Context(), func(w *skua.Worker) error {
+			failWithBoom(w)
+			cleanup := context.WithoutCancel(w.Context())
+			assert.NoError(t, enter.Do(cleanup, s, func(w *skua.Worker) {
+				assert.False(t, w.Canceled())
+				assert.NoError(t, context.Cause(w.Context()))
+			}))
+			return nil
+		}), testkit.ErrBoom)
+	})
+}

@@ -383,3 +383,124 @@ func awaitLoopOnAGoroutine(ctx context.Context, s *skua.Scheduler) {
 	go func() { ended <- testkit.All()["For"](ctx, s, 10, testkit.SleepingBody(time.Hour)) }()
 	<-ended
 }
+
+// Here the holder waits for work that is not its own, and that has not started when the slots stall.
+func TestLockMayBeHeldAcrossAWaitForOthersWork(t *testing.T) {
+	t.Parallel()
+	waits := map[string]func(*skua.Worker) error{
+		"a Memo": func(w *skua.Worker) error {
+			_, err := skua.NewMemo(context.Background(), w.Scheduler(), func(w *skua.Worker, _ int) (int, error) { return 0, readFile(w) }).Get(w.Context(), 0)
+			return err
+		},
+		"a future that a goroutine made": func(w *skua.Worker) error {
+			var f *skua.Future[int]
+			s := w.Scheduler()
+			onAGoroutine(w, func(context.Context) { f = skua.Async(context.Background(), s, testkit.Returning(0)) })
+			return testkit.ErrOf(f)
+		},
+		"Done inside Block": func(w *skua.Worker) error {
+			f := skua.Async(context.Background(), w.Scheduler(), testkit.Returning(0), low)
+			w.Block(func() { <-f.Done() })
+			return nil
+		},
+		"a Run that depends on a chain": func(w *skua.Worker) error {
+			last := skua.Then(skua.Then(skua.Async(w.Context(), w.Scheduler(), testkit.Returning(0), low), addOne), addOne)
+			return w.Scheduler().Run(w.Context(), readFile, skua.DependsOn(last))
+		},
+		"a scheduler that calls back": func(w *skua.Worker) error {
+			s := w.Scheduler()
+			other, err := skua.New(skua.Config{Workers: 1})
+			if err != nil {
+				return err
+			}
+			return errors.Join(other.Submit(func(w *skua.Worker) { w.Fail(s.Run(w.Context(), readFile)) }), other.Close())
+		},
+	}
+	for name, enter := range testkit.All().Only("Run", "Group", "Async", "For", "Stream") {
+		waits[name+" inside Block"] = func(w *skua.Worker) (err error) {
+			w.Block(func() { err = enter(w.Context(), w.Scheduler(), 3, testkit.SleepingBody(0)) })
+			return err
+		}
+	}
+	testkit.EachInRealTime(t, testkit.Sizes{1, 2}, waits, func(t *testing.T, s *skua.Scheduler, wait func(*skua.Worker) error) error {
+		return contend(t.Context(), s, testkit.AllAndSubmit()["Submit"], guards["Mutex"](), func(w *skua.Worker) error {
+			return errors.Join(readFile(w), wait(w))
+		})
+	})
+}
+
+func TestLockMayBeHeldAcrossAWaitForRoom(t *testing.T) {
+	t.Parallel()
+	testkit.InRealTime(t, skua.Config{Workers: 2, QueueLimit: 4}, func(s *skua.Scheduler) error {
+		var mu sync.Mutex
+		for range 12 {
+			if err := s.SubmitWait(t.Context(), func(w *skua.Worker) {
+				locked(&mu, func() {
+					w.Fail(errors.Join(blockingFor(time.Millisecond)(w, 0), s.SubmitWait(w.Context(), testkit.Nothing)))
+				})
+			}); err != nil {
+				return err
+			}
+		}
+		return s.Wait(t.Context())
+	})
+}
+
+func TestStallEndsWhateverElseHappensToTheScheduler(t *testing.T) {
+	t.Parallel()
+	events := map[string]func(*skua.Scheduler) error{
+		"Close":       (*skua.Scheduler).Close,
+		"Abort":       func(s *skua.Scheduler) error { return s.Abort(t.Context()) },
+		"Resize down": func(s *skua.Scheduler) error { return errors.Join(s.Resize(1), s.Wait(t.Context())) },
+		"Resize up":   func(s *skua.Scheduler) error { return errors.Join(s.Resize(5), s.Wait(t.Context())) },
+	}
+	testkit.EachInRealTime(t, testkit.Sizes{3}, events, func(_ *testing.T, s *skua.Scheduler, event func(*skua.Scheduler) error) error {
+		load := sync.OnceValue(func() error { return s.Run(context.Background(), readFile) })
+		var callers testkit.Gauge
+		for range 20 {
+			if err := s.Submit(func(*skua.Worker) { callers.During(func() { _ = load() }) }); err != nil { // Abort may fail the load.
+				return err
+			}
+		}
+		testkit.Until(func() bool { return callers.Peak() > 3 || s.Stats().Completed > 0 })
+		return event(s)
+	})
+}
+
+func TestLockMayBeHeldAcrossAWaitOnCurrent(t *testing.T) {
+	testkit.InRealTime(t, skua.Config{}, func(*skua.Scheduler) error {
+		return contend(t.Context(), skua.Current(), testkit.All()["Group"], guards["Once"](), readFile)
+	})
+}
+
+// The dump that shows a stall leaves out the middle of a deep stack.
+func TestStallIsFoundUnderDeepStacks(t *testing.T) {
+	t.Parallel()
+	testkit.InRealTime(t, skua.Config{Workers: 2}, func(s *skua.Scheduler) error {
+		under := guards["Mutex"]()
+		var descend func(w *skua.Worker, depth, i int) error
+		descend = func(w *skua.Worker, depth, i int) (err error) {
+			if depth > 0 {
+				return testkit.All()["Group"].Once(w.Context(), s, func(w *skua.Worker) error { return descend(w, depth-1, i) })
+			}
+			under(i, func() { err = readFile(w) })
+			return err
+		}
+		return testkit.AllAndSubmit()["Submit"](t.Context(), s, 5, func(w *skua.Worker, i int) error { return descend(w, 100, i) })
+	})
+}
+
+// Tasks of one scheduler run loops on another, whose items take the lock.
+func TestStallIsFoundWhereSlotsAreHeldByTasksOfAnotherScheduler(t *testing.T) {
+	t.Parallel()
+	testkit.InRealTime(t, skua.Config{Workers: 2}, func(s *skua.Scheduler) error {
+		outer, err := skua.New(skua.Config{Workers: 2})
+		if err != nil {
+			return err
+		}
+		load := sync.OnceValue(func() error { return s.Run(t.Context(), readFile) })
+		return errors.Join(par.For(t.Context(), outer, 0, 10, func(w *skua.Worker, _ int) error {
+			return s.Run(w.Context(), func(*skua.Worker) error { return load() })
+		}), outer.Close())
+	})
+}

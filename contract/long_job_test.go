@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"strings"
 	"testing"
 	"time"
 
@@ -80,8 +81,12 @@ func longLoops() map[string]longJob {
 
 func TestSlotThatHelpsWithALoopLeavesForWaitingWork(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{2, 4}, longLoops(), func(t *testing.T, s *skua.Scheduler, job longJob) {
+		item := stepTime
+		if strings.Contains(t.Name(), "/Reduce/") { // Its items are its pieces, of some 200 steps here.
+			item *= 200
+		}
 		for _, r := range rivalries {
-			beside(t, s, job, r.long, func() { assertShortJobsGetIn(t, s, r.short, time.Millisecond+stepTime) })
+			beside(t, s, job, r.long, func() { assertShortJobsGetIn(t, s, r.short, time.Millisecond+item) })
 		}
 	})
 }
@@ -274,5 +279,19 @@ func TestGetWithADeadlineReturnsWhileYieldingFuturesHoldEverySlot(t *testing.T) 
 				assert.ErrorIs(t, err, context.DeadlineExceeded)
 			}), deadline+2*time.Millisecond)
 		})
+	})
+}
+
+func TestHighWorkGetsInBesideAsManyRecursionsAsCanBeSetAside(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1, 2}, recursions(30), func(t *testing.T, s *skua.Scheduler, job longJob) {
+		ctx, cancel := context.WithCancel(testkit.Expiring(t, 50*shortWait))
+		defer cancel()
+		for range 6 {
+			testkit.Start(func() error {
+				return s.Run(ctx, func(w *skua.Worker) error { return job(w, func() { time.Sleep(stepTime) }) })
+			})
+		}
+		time.Sleep(5 * shortWait)
+		assertShortJobsGetIn(t, s, high, shortWait)
 	})
 }

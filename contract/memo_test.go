@@ -306,3 +306,40 @@ func TestMemoCarriesItsBadInputToGet(t *testing.T) {
 		}
 	})
 }
+
+func TestCycleThroughTwoMemosIsReported(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1, 2}, func(t *testing.T, s *skua.Scheduler) {
+		other := testkit.New(t, skua.Config{Workers: 1})
+		var types *skua.Memo[string, int]
+		values := skua.NewMemo(t.Context(), other, func(w *skua.Worker, n int) (int, error) { return types.Get(w.Context(), "array") })
+		types = skua.NewMemo(t.Context(), s, func(w *skua.Worker, _ string) (int, error) { return values.Get(w.Context(), 42) })
+		err := errOfKey(t.Context(), types, "array")
+		assert.ErrorIs(t, err, skua.ErrCycle)
+		assert.Regexp(t, "array.*42|42.*array", err)
+	})
+}
+
+func TestMemoThatAKeyMakesForItselfIsNoCycle(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1, 2}, func(t *testing.T, s *skua.Scheduler) {
+		m := skua.NewMemo(t.Context(), s, func(w *skua.Worker, n int) (int, error) {
+			return skua.NewMemo(w.Context(), s, addOne).Get(w.Context(), n)
+		})
+		assertMemoized(t, 8, m, 7)
+	})
+}
+
+func TestAskerWhoseNeighbourFailsSpoilsNoKey(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1, 2}, testkit.FailFast(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		m := slowSquares(t.Context(), s, make(testkit.Tally, 4))
+		assert.Equal(t, time.Second, testkit.Elapsed(func() {
+			assert.ErrorIs(t, enter(t.Context(), s, 2, func(w *skua.Worker, i int) error {
+				if i == 0 {
+					return errOfKey(w.Context(), m, 3)
+				}
+				w.Block(func() { time.Sleep(time.Second) })
+				return testkit.ErrBoom
+			}), testkit.ErrBoom)
+		}))
+		assertMemoized(t, 9, m, 3)
+	})
+}

@@ -148,3 +148,18 @@ func TestGroupsAndFuturesThatNobodyWaitsForAreCollected(t *testing.T) {
 		}), int64(1<<20))
 	})
 }
+
+func TestLongLivedTaskKeepsNothingOfItsFinishedCalls(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1, 2}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		require.NoError(t, s.Run(testkit.Expiring(t, time.Hour), testkit.Succeeding(func(w *skua.Worker) {
+			assert.Less(t, heapGrowth(func() {
+				for round := range testkit.Scaled(4000) {
+					assert.ErrorIs(t, enter(w.Context(), s, 2, func(w *skua.Worker, _ int) error {
+						w.Context().Done()
+						return testkit.BoomIf(round%2 == 0)
+					}), testkit.BoomIf(round%2 == 0))
+				}
+			}), int64(200<<10))
+		})))
+	})
+}

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -184,5 +185,60 @@ func TestWaiterHasItsOwnContextAndOutcomeAfterItsWork(t *testing.T) {
 			assert.Equal(t, "outer", w.Context().Value(requestKey{}))
 			return w.Context().Err()
 		}))
+	})
+}
+
+// Each of a waiter's tasks waits for the next, so it must not sit under that on one stack for good.
+func TestOwnTasksMayWaitForEachOtherInsideBlock(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1, 2}, testkit.All().Only("Spawn", "Group", "Async"), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		for _, call := range callers {
+			call(t, s, func() {
+				var started sync.WaitGroup
+				started.Add(10)
+				assert.NoError(t, enter(t.Context(), s, 10, func(w *skua.Worker, _ int) error {
+					started.Done()
+					w.Block(started.Wait)
+					return nil
+				}))
+			})
+		}
+	})
+}
+
+func TestOwnWorkMayGetItsWaitersOtherFutures(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1, 2}, func(t *testing.T, s *skua.Scheduler) {
+		testkit.InTask(t, s, func(w *skua.Worker) {
+			first := skua.Async(w.Context(), s, testkit.Returning(7))
+			second := skua.Async(w.Context(), s, func(w *skua.Worker) (int, error) { return first.Get(w.Context()) })
+			assert.NoError(t, testkit.All()["Group"](w.Context(), s, 3, func(*skua.Worker, int) error { return testkit.ErrOf(second) }))
+			assertValue(t, 7, second)
+		})
+	})
+}
+
+// A future that is only started by another is no part of it, so it may wait for it.
+func TestFutureMayGetTheFutureThatMadeIt(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1, 2}, func(t *testing.T, s *skua.Scheduler) {
+		self := make(chan *skua.Future[int], 1)
+		var child *skua.Future[int]
+		parent := skua.Async(t.Context(), s, func(w *skua.Worker) (int, error) {
+			child = skua.Async(w.Context(), s, func(w *skua.Worker) (int, error) { return (<-self).Get(w.Context()) })
+			return 7, nil
+		})
+		self <- parent
+		assertValue(t, 7, parent)
+		assertValue(t, 7, child)
+	})
+}
+
+func TestOwnWorkUnderAnotherContextDoesNotSeeItsWaitersTimeout(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		testkit.InTask(t, s, func(w *skua.Worker) {
+			assert.NoError(t, enter.Do(t.Context(), s, func(w *skua.Worker) {
+				testkit.Outlasting(t, time.Hour)(w)
+				assert.False(t, w.Canceled())
+			}))
+			assert.ErrorIs(t, w.Context().Err(), context.DeadlineExceeded)
+		}, skua.WithTimeout(time.Second))
 	})
 }
