@@ -28,7 +28,7 @@ type contender struct {
 }
 
 func (c comparison) settled() bool {
-	return len(c.ours) >= fewPairs && c.ratio(1) > farBehind && median(c.theirs) > slowRun
+	return len(c.ours) >= fewPairs && c.ratio(50) > farBehind && median(c.theirs) > slowRun
 }
 
 // measure compares skua with each chosen peer that can do the row's job.
