@@ -4,6 +4,7 @@ package syncx
 
 import (
 	"context"
+	"testing"
 	"time"
 
 	"github.com/skua/skua/internal/testbed/explore"
@@ -18,8 +19,17 @@ func Go(fn func()) { explore.Go(fn) }
 // Gosched is a fair yield.
 func Gosched() { explore.Yield() }
 
-// Pause does nothing, since any other thread may run at the next step anyway.
-func Pause(int) {}
+// Pause takes time in a simulation, and otherwise does nothing.
+func Pause(spins int) { explore.Spin(time.Duration(spins / 3)) }
+
+// Tuned returns small in a test, so that a few tasks reach every edge. The model of contention, which
+// is a command, gets normal.
+func Tuned(normal, small int) int {
+	if testing.Testing() {
+		return small
+	}
+	return normal
+}
 
 // Since reads the virtual clock, as if its argument were the start of the run.
 func Since(time.Time) time.Duration { return explore.Now() }

@@ -27,10 +27,18 @@ type variable[T comparable] struct {
 
 func (v *variable[T]) Load() T {
 	v.cell.Read()
+	v.cell.Loaded()
 	return v.value
 }
 
-// set completes the step that a Load began.
+// claim is the Load that begins a write.
+func (v *variable[T]) claim() T {
+	v.cell.Read()
+	v.cell.Claimed()
+	return v.value
+}
+
+// set completes the step that claim began.
 func (v *variable[T]) set(value T) {
 	v.cell.Changed()
 	v.value = value
@@ -40,13 +48,13 @@ func (v *variable[T]) set(value T) {
 func (v *variable[T]) Store(value T) { v.Swap(value) }
 
 func (v *variable[T]) Swap(value T) (old T) {
-	old = v.Load()
+	old = v.claim()
 	v.set(value)
 	return old
 }
 
 func (v *variable[T]) CompareAndSwap(old, value T) bool {
-	if v.Load() != old {
+	if v.claim() != old {
 		return false
 	}
 	v.set(value)
@@ -56,19 +64,19 @@ func (v *variable[T]) CompareAndSwap(old, value T) bool {
 type integer[T int32 | int64 | uint32 | uint64] struct{ variable[T] }
 
 func (v *integer[T]) Add(delta T) T {
-	sum := v.Load() + delta
+	sum := v.claim() + delta
 	v.set(sum)
 	return sum
 }
 
 func (v *integer[T]) And(mask T) (old T) {
-	old = v.Load()
+	old = v.claim()
 	v.set(old & mask)
 	return old
 }
 
 func (v *integer[T]) Or(mask T) (old T) {
-	old = v.Load()
+	old = v.claim()
 	v.set(old | mask)
 	return old
 }

@@ -21,17 +21,23 @@ func (m *Mutex) Lock() {
 		m.isFree = func() bool { return !m.locked }
 	}
 	m.cell.Await(m.isFree)
+	m.cell.Claimed()
 	m.locked = true
 }
 
-// TryLock never fails: its callers only pause before they call Lock.
+// TryLock takes the mutex if it is free.
 func (m *Mutex) TryLock() bool {
-	m.Lock()
+	if m.cell.Read(); m.locked {
+		m.cell.Loaded()
+		return false
+	}
+	m.cell.Claimed()
+	m.locked = true
 	return true
 }
 
 // Unlock needs no step before it: a thread that ran there could do nothing
-// that it cannot do just after.
+// that it cannot do just after, except fail a TryLock.
 func (m *Mutex) Unlock() {
 	if !m.locked {
 		explore.Failf("Unlock of a mutex that is not locked")

@@ -11,9 +11,14 @@ type Pool struct {
 	items []any
 }
 
+func (p *Pool) lock() {
+	p.mu.cell.Uncounted = true
+	p.mu.Lock()
+}
+
 // Get takes an item, or makes one.
 func (p *Pool) Get() any {
-	p.mu.Lock()
+	p.lock()
 	defer p.mu.Unlock()
 	last := len(p.items) - 1
 	if last < 0 {
@@ -26,7 +31,7 @@ func (p *Pool) Get() any {
 
 // Put adds an item.
 func (p *Pool) Put(item any) {
-	p.mu.Lock()
+	p.lock()
 	defer p.mu.Unlock()
 	p.items = append(p.items, item)
 }

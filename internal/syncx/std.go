@@ -40,9 +40,12 @@ type Pointer[T any] = atomic.Pointer[T]
 // Timer is [time.Timer].
 type Timer = time.Timer
 
-// Exploring reports whether the explorer is compiled in, so that queues and
-// spin counts can be small enough for it to reach their edges.
+// Exploring reports whether the explorer is compiled in.
 const Exploring = false
+
+// Tuned returns normal. Under the explorer it returns its second argument, a value small enough for a
+// few tasks to exceed.
+func Tuned(normal, _ int) int { return normal }
 
 // Go runs fn on a new goroutine.
 func Go(fn func()) { go fn() }

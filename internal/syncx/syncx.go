@@ -9,14 +9,6 @@ package syncx
 // because processors fetch them in pairs.
 type CacheLine [128]byte
 
-// Tuned returns normal, or under the explorer a value small enough for a few tasks to exceed.
-func Tuned(normal, exploring int) int {
-	if Exploring {
-		return exploring
-	}
-	return normal
-}
-
 // RaiseBelow adds one to count and reports true, unless count has reached limit.
 func RaiseBelow(count *Int64, limit int64) bool {
 	for n := count.Load(); n < limit; n = count.Load() {

@@ -31,7 +31,8 @@ type strategy interface {
 type execution struct {
 	serial      uint64 // tells this run's cells from those of earlier runs
 	strategy    strategy
-	threads     []*thread // those that have not ended, oldest first
+	sim         *simulation // the strategy, if it is one
+	threads     []*thread   // those that have not ended, oldest first
 	started     int
 	current     *thread
 	steps       int
@@ -62,6 +63,7 @@ var (
 func execute(scenario func(), s strategy, trace func(string)) *execution {
 	executions++
 	e := &execution{serial: executions, strategy: s, trace: trace}
+	e.sim, _ = s.(*simulation)
 	active = e
 	defer func() { active = nil }()
 
@@ -89,7 +91,7 @@ func execute(scenario func(), s strategy, trace func(string)) *execution {
 
 func (e *execution) start(fn func(), r role, ready func() bool) *thread {
 	e.observe(1)
-	t := &thread{id: e.started, role: r, fn: fn, ready: ready, history: mix(e.current.history, 2), lastStep: e.steps}
+	t := &thread{id: e.started, role: r, fn: fn, ready: ready, history: mix(e.current.history, 2), lastStep: e.steps, time: e.now}
 	e.started++
 	e.state += t.history
 	e.threads = append(e.threads, t)
@@ -133,7 +135,7 @@ func (e *execution) suspend(t *thread) {
 
 // advance picks the thread that takes the next step, and makes it current.
 func (e *execution) advance() {
-	if e.steps++; e.steps > maxSteps {
+	if e.steps++; e.steps > maxSteps && e.sim == nil {
 		e.failure = fmt.Sprintf("livelock: still running after %d steps", maxSteps)
 		return
 	}

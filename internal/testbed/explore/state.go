@@ -10,6 +10,8 @@ package explore
 
 // A Cell is the explorer's record of one shared variable. The zero value is ready.
 type Cell struct {
+	Uncounted bool // in a simulation, since it stands for a variable that each core has a copy of
+
 	execution uint64
 	lastWrite uint64
 }

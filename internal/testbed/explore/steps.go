@@ -31,7 +31,7 @@ func (c *Cell) Await(ready func() bool) { running().step(c, ready) }
 func (c *Cell) Changed() {
 	e := running()
 	e.observe(3)
-	*c = Cell{e.serial, e.current.history}
+	c.execution, c.lastWrite = e.serial, e.current.history
 }
 
 // Await is a step that touches nothing, and blocks until ready is true.
@@ -73,10 +73,12 @@ func When(ready func() bool, fn func()) *Deferred { return newDeferred(callback,
 func After(d time.Duration, fn func()) *Deferred {
 	e := running()
 	due := e.now + d
-	return newDeferred(timer, nil, func() {
+	alarm := newDeferred(timer, nil, func() {
 		e.setClock(max(e.now, due))
 		fn()
 	})
+	alarm.thread.time = due
+	return alarm
 }
 
 func newDeferred(r role, ready func() bool, fn func()) *Deferred {

@@ -5,6 +5,7 @@ package explore
 import (
 	"iter"
 	"runtime/debug"
+	"time"
 )
 
 // A role says when a thread that is ready gets its turn.
@@ -33,6 +34,10 @@ type thread struct {
 	yieldedAt int // it stands back for threads that have not run since this step
 	priority  int // for the random strategy; 0 until drawn
 	ended     bool
+
+	// For a simulation.
+	time    time.Duration // of its next step
+	blocked bool
 }
 
 func (t *thread) enabled() bool { return !t.ended && (t.ready == nil || t.ready()) }
