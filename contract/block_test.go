@@ -129,12 +129,12 @@ func TestWorkStartedInsideBlockTakesSlotsOfItsOwn(t *testing.T) {
 	})
 }
 
-// pastMaxBlocked is more tasks than the default MaxBlocked and the slots can hold.
+// pastMaxBlocked is more tasks than the default MaxBlocked and the slots can hold. Tests of such
+// crowds are not parallel, since they would slow every dump of goroutines in the tests of locks.
 const pastMaxBlocked = 5000
 
 // Each task takes the lock inside Block and holds it across a group's Wait.
 func TestAnyNumberOfTasksMayQueueOnALockInsideBlock(t *testing.T) {
-	t.Parallel()
 	crowds := map[string]int{"past MaxBlocked": pastMaxBlocked}
 	if !testing.Short() {
 		crowds["huge"] = testkit.Scaled(100_000)
@@ -155,7 +155,6 @@ func TestAnyNumberOfTasksMayQueueOnALockInsideBlock(t *testing.T) {
 }
 
 func TestAnyNumberOfTasksMayShareASemaphoreInsideBlock(t *testing.T) {
-	t.Parallel()
 	entries := testkit.AllAndSubmit().Only("Submit", "Run", "Spawn", "Group", "Async", "For")
 	testkit.EachInRealTime(t, testkit.Sizes{2}, entries, func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) error {
 		semaphore, gathered := make(chan struct{}, 8), time.Now().Add(300*time.Millisecond)
@@ -185,7 +184,6 @@ func crowdOn(s *skua.Scheduler, done <-chan struct{}, tasks, want int) error {
 }
 
 func TestTasksInsideBlockKeepOutNoTaskThatIsReadyToGoOn(t *testing.T) {
-	t.Parallel()
 	type crowd struct{ maxBlocked, tasks, inside int }
 	for name, c := range map[string]crowd{"default": {0, pastMaxBlocked, 4000}, "MaxBlocked 3": {3, 50, 2}} {
 		for how, end := range testkit.Endings() {
@@ -207,7 +205,6 @@ func TestTasksInsideBlockKeepOutNoTaskThatIsReadyToGoOn(t *testing.T) {
 }
 
 func TestTasksInsideBlockDoNotShutOutNewWork(t *testing.T) {
-	t.Parallel()
 	entries := testkit.AllAndSubmit().Only("Submit", "Run", "Async", "For")
 	testkit.EachInRealTime(t, testkit.Sizes{2}, entries, func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) error {
 		done := make(chan struct{})

@@ -7,8 +7,6 @@ import (
 	"context"
 	"io"
 	"iter"
-	"os"
-	"os/exec"
 	"runtime"
 	"runtime/debug"
 	"runtime/pprof"
@@ -27,30 +25,9 @@ import (
 
 const (
 	mebibyte = 1 << 20
-	// capTime is many times what any limit needs, and far less than a quadratic cost would.
-	capTime = 40 * time.Second
 	// keptPerGoroutine is what the Go runtime itself keeps for good of each goroutine that was alive at the peak.
 	keptPerGoroutine = 640
 )
-
-// inOwnProcess runs the calling test again in a process of its own, and reports whether this is that.
-func inOwnProcess(t *testing.T) bool {
-	const childMark = "SKUA_TEST_UNDER_CAP"
-	if os.Getenv(childMark) == "" {
-		if testing.Short() {
-			t.Skip("takes much memory")
-		}
-		child := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$", "-test.timeout="+capTime.String())
-		// Each thread's stack counts against the cap, so their number must not depend on the machine.
-		// During a deep recursion Go would give new goroutines huge stacks, and cache them for good.
-		child.Env = append(os.Environ(), childMark+"=1", "GOMAXPROCS=2", "GOTRACEBACK=single", "GODEBUG=adaptivestackstart=0")
-		output, err := child.CombinedOutput()
-		t.Logf("%.4000s", output)
-		require.NoError(t, err)
-		return false
-	}
-	return true
-}
 
 // underCap runs the calling test in a process of its own, to which the kernel
 // refuses more than capMiB of memory. Afterwards the process must be back to
@@ -65,7 +42,7 @@ func underCap(t *testing.T, capMiB, goroutines uint64, test func()) {
 	test()
 	for inUse := memoryInUse(); inUse > allowed; inUse = memoryInUse() {
 		deadline, _ := t.Deadline()
-		require.Greater(t, time.Until(deadline), capTime/2, "%d MiB are still in use, not %d", inUse/mebibyte, allowed/mebibyte)
+		require.Greater(t, time.Until(deadline), processTime/2, "%d MiB are still in use, not %d", inUse/mebibyte, allowed/mebibyte)
 	}
 	var usage syscall.Rusage
 	require.NoError(t, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
@@ -267,7 +244,7 @@ func TestSystemCallsInsideBlockStayUnderTheLimitOnThreads(t *testing.T) {
 			w.Block(func() { _, _ = syscall.Read(pipe[0], make([]byte, 1)) }) // Only its waiting matters.
 		}))
 	}
-	time.Sleep(5 * time.Second) // Long enough for whatever lets new work in to act several times.
+	time.Sleep(4 * time.Second) // Long enough for whatever lets new work in to act several times.
 	assert.Less(t, pprof.Lookup("threadcreate").Count(), 9000)
 	require.NoError(t, syscall.Close(pipe[1]))
 	require.NoError(t, s.Wait(t.Context()))

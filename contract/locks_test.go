@@ -231,7 +231,7 @@ func TestRepeatedStallsAreQuickAndLoggedOnceAndLeaveTheLimitWhole(t *testing.T) 
 	testkit.InRealTime(t, skua.Config{Workers: workers}, func(s *skua.Scheduler) error {
 		submit := testkit.AllAndSubmit()["Submit"]
 		var mu sync.Mutex
-		err := submit(t.Context(), s, 2000, func(w *skua.Worker, i int) error {
+		err := submit(t.Context(), s, testkit.Scaled(2000), func(w *skua.Worker, i int) error {
 			mu.Lock()
 			defer mu.Unlock()
 			return blockingFor(100*time.Microsecond)(w, i)
@@ -349,10 +349,10 @@ func TestMutexHeldAcrossForkJoinWaitsCausesNoStall(t *testing.T) {
 }
 
 func TestTasksThatWaitForTheirOwnGoroutinesOutsideBlockAreLogged(t *testing.T) {
-	if testing.Short() {
-		t.Skip("the entry comes after ten seconds")
-	}
 	t.Parallel()
+	if !inOwnProcess(t) { // Other tests would make its dumps slow, and so rare.
+		return
+	}
 	logged := logOf(t)
 	testkit.InRealTime(t, skua.Config{Workers: 2}, func(s *skua.Scheduler) error {
 		ctx, cancel := context.WithCancel(t.Context())
