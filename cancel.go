@@ -67,9 +67,12 @@ func (sc *scope) cancel() {
 	}
 }
 
+// stopWork follows the end of sc's context.
 func (sc *scope) stopWork() {
-	sc.s.ringAlarm()
-	sc.sweep()
+	sc.s.interrupt()
+	if sc.sweep(); sc.limiter != nil {
+		sc.limiter.share(nil)
+	}
 }
 
 // startTimeout bounds the context of a Run or a future, whose function is about to start.
@@ -78,13 +81,12 @@ func (sc *scope) startTimeout(limit time.Duration) {
 	defer sc.mu.Unlock()
 	timed := lifetime.WithTimeout(&sc.s.domain, &sc.life, limit, sc.life.Rank())
 	sc.timed.Store(timed)
-	sc.rareLocked().watch(timed, sc.sweep)
+	sc.rareLocked().watch(timed, sc.stopWork)
 }
 
 // watches are the callbacks that a scope has on contexts.
 type watches struct {
-	stops         []func() bool
-	parent, abort bool // which of them sweep it
+	stops []func() bool
 }
 
 func (ws *watches) watch(ctx context.Context, fn func()) {
@@ -98,28 +100,40 @@ func (ws *watches) stopWatching() {
 	ws.stops = nil
 }
 
-// watchLocked has sc swept as soon as the context that it is under ends. Abort finds ready jobs in
-// their queues, so it needs watching only for the sake of a held one.
-func (sc *scope) watchLocked(forHeld bool) {
-	if sc.closed {
+// What a scope watches.
+const (
+	watchesParent = 1 << iota
+	watchesAbort
+)
+
+// watch has sc's work stopped as soon as the context that it is under ends. Abort finds ready jobs in
+// their queues, so it needs watching only for the sake of held ones, and of callers at a group's limit.
+func (sc *scope) watch(abortToo bool) {
+	want := uint32(watchesParent)
+	if abortToo {
+		want |= watchesAbort
+	}
+	parent := sc.life.Parent()
+	if sc.watching.Load()&want == want || !abortToo && parent.Done() == nil {
 		return
 	}
-	if parent := sc.life.Parent(); (sc.rare == nil || !sc.rare.parent) && parent.Done() != nil {
-		sc.rareLocked().parent = true
-		sc.rare.watch(parent, sc.sweep)
+	sc.mu.Lock()
+	defer sc.mu.Unlock()
+	if want &^= sc.watching.Or(want); sc.closed {
+		return
 	}
-	if forHeld && !sc.rareLocked().abort {
-		sc.rare.abort = true
-		sc.rare.watch(sc.s.domain.Context(), sc.sweep)
+	if want&watchesParent != 0 && parent.Done() != nil {
+		sc.rareLocked().watch(parent, sc.stopWork)
+	}
+	if want&watchesAbort != 0 {
+		sc.rareLocked().watch(sc.s.domain.Context(), sc.stopWork)
 	}
 }
 
 // observe is for a caller who would notice if unstarted jobs outlived a cancellation.
 func (sc *scope) observe() {
 	if sc.listed.Load() || sc.only.job != nil && sc.only.live() {
-		sc.mu.Lock()
-		sc.watchLocked(false)
-		sc.mu.Unlock()
+		sc.watch(false)
 	}
 }
 
@@ -136,6 +150,7 @@ func (s *Scheduler) discard(wk work, by *Worker, err error) *scope {
 	}
 	sc, b := wk.job.scope.Swap(nil), wk.job.body
 	wk.job.body = nil
+	syncx.Raise(&sc.shared)
 	forget(b)
 	if wk.state&invitation == 0 { // whoever invited notices for itself if work is left undone
 		sc.fail(err)

@@ -115,6 +115,18 @@ func (d *deque[T]) pop() *T {
 	return item
 }
 
+// discard removes the newest item, which the owner has seen and has no use for. If that is the only one,
+// it does not matter who removes it, so one CAS does. Owner only.
+func (d *deque[T]) discard() {
+	switch top := d.top.Load(); d.bottom.Load() - top {
+	case 0:
+	case 1:
+		d.top.CompareAndSwap(top, top+1)
+	default:
+		d.pop()
+	}
+}
+
 // oldest returns the top index and what steal would, or nil. Any goroutine.
 func (d *deque[T]) oldest() (top int64, item *T) {
 	top = d.top.Load()

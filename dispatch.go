@@ -38,6 +38,26 @@ func (sl *slot) pick() work {
 	return sl.pickUpTo(lowRank, newest)
 }
 
+// pickPlain is pick, if that would surely take a plain task from the Normal lane, and if that is cheap to
+// tell. Otherwise it returns nil. It counts the task as chained. Holder only.
+func (sl *slot) pickPlain() (task Task) {
+	s, q := sl.s, &sl.s.injector
+	if q.unusual.Load() > 0 || sl.deque.size() > 0 || s.offered[highRank].Load() || !s.mayStartWork() ||
+		sl.batch > 0 || sl.turns.Count(pace.BetweenTasks) {
+		return nil
+	}
+	q.lockOut(sl)
+	if l := q.usual(); !q.out.wanted && !sl.surplus() && !s.domain.Aborted() {
+		if task = l.PopAtHand(); task != nil {
+			q.out.left[normalRank]++
+			q.out.chained++
+			sl.batch = l.FinishedBatch()
+		}
+	}
+	q.out.mu.Unlock()
+	return task
+}
+
 // pickUpTo is pick without turns, for work that is at least as urgent as last. newest is the deque's.
 func (sl *slot) pickUpTo(last rank, newest ticket) (wk work) {
 	s, q := sl.s, &sl.s.injector
@@ -222,9 +242,15 @@ func (sl *slot) trailProducer() {
 	}
 }
 
-// keepAway follows a meeting with another consumer of the injector. sl may be nil. Holder only.
-func (sl *slot) keepAway() {
-	if sl != nil {
-		syncx.Pause(sl.trail.Met())
+// lockOut takes the consumers' lock. If taker, which may be nil, meets another, it keeps away for a while.
+func (q *injector) lockOut(taker *slot) {
+	switch locked := q.out.mu.TryLock(); {
+	case locked && taker != nil:
+		taker.trail.Alone()
+	case taker != nil:
+		syncx.Pause(taker.trail.Met())
+		fallthrough
+	case !locked:
+		q.out.mu.Lock()
 	}
 }

@@ -48,6 +48,7 @@ func (w *Worker) takeUnit() {
 // leave ends w's visit, between jobs. If donate is set, a waiter of the scope's may get w's slot.
 func (w *Worker) leave(donate bool) {
 	sc, credit := w.scope, w.credit
+	w.settleCount()
 	if w.credit = 0; w.slot != nil {
 		w.slot.records.forgetScopes()
 	}
@@ -75,6 +76,7 @@ func (w *Worker) enter(sc *scope) (below visit) {
 	below = w.visit
 	w.visit = visit{scope: sc, owedFrom: len(w.owed), loans: w.locals.Len(), rank: below.rank}
 	w.forgetGrain()
+	w.loseCalm()
 	if !below.scope.isRoot() || w.busy { // a guest's labels are its caller's affair
 		if !lifetime.SameLabels(&sc.life, &below.scope.life) {
 			pprof.SetGoroutineLabels(sc.life.Values())
@@ -164,7 +166,7 @@ func (w *Worker) execute(wk work) {
 	b := j.body
 	if j.body = nil; wk.state&recycled != 0 && w.slot != nil {
 		w.slot.records.put(j)
-	} else {
+	} else if wk.state&(limited|roomed) != limited|roomed { // a stale pointer must not keep a future's value alive
 		j.scope.Store(nil)
 	}
 	if task, ok := b.(Task); ok {
@@ -176,8 +178,10 @@ func (w *Worker) execute(wk work) {
 
 // call runs a job's function, which is task or else fn, and accounts for it however it ends.
 func (w *Worker) call(st jobState, task Task, fn func(*Worker) error) {
-	if w.rank = st.rank(); st.isTask() {
-		w.counters().started.Add(1)
+	if w.rank = st.rank(); st.isTask() && st&callers == 0 { // a Run counts its own start
+		w.countStart()
+	} else {
+		w.settleCount()
 	}
 	returned := false
 	defer func() {
@@ -188,12 +192,35 @@ func (w *Worker) call(st jobState, task Task, fn func(*Worker) error) {
 		defer w.end(st) // even if OnPanic calls Goexit
 		w.crashed(recover(), st)
 	}()
-	if task != nil {
-		task(w)
-	} else if err := fn(w); err != nil {
-		w.fail(err)
+	if task == nil {
+		if err := fn(w); err != nil {
+			w.fail(err)
+		}
+	}
+	for task != nil {
+		if task(w); st != plainTask {
+			break
+		}
+		task = w.nextPlain()
 	}
 	returned = true
+}
+
+// plainTask is the state of a Normal task that was submitted without a record.
+const plainTask = roomed | jobState(normalRank)<<rankShift
+
+// nextPlain is end, pick and the start of call in one, for a plain pool's case: the task that has just
+// returned has left nothing to clear up, and the next is another like it. Otherwise it returns nil.
+func (w *Worker) nextPlain() (task Task) {
+	if w.failed || w.view != nil || w.relayed != nil || w.polls > 0 || w.locals.Len() > 0 || w.slot == nil {
+		return nil
+	}
+	if task = w.slot.pickPlain(); task != nil {
+		w.credit++
+		w.grain.Trusted, w.served = false, 0
+		pprof.SetGoroutineLabels(w.scope.life.Values())
+	}
+	return task
 }
 
 // end follows a job, and leaves nothing of it for the next to inherit.
@@ -212,12 +239,13 @@ func (w *Worker) end(st jobState) {
 	if w.timed != nil || w.relayed != nil {
 		w.timed, w.relayed = nil, nil
 	}
+	w.loseCalm()
 	w.grain.Trusted, w.served = false, 0
 	if st&half != 0 { // which holds no unit, and fails its owner's task
 		return
 	}
 	if st.isTask() {
-		w.counters().countEnd(w.failed)
+		w.countEnd()
 	}
 	w.failed = false
 	if st&limited != 0 {

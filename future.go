@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/skua/skua/internal/lifetime"
+	"github.com/skua/skua/internal/syncx"
 )
 
 // A Future is the result of a task, once it and all that it spawned have ended. Its methods may be
@@ -75,11 +76,17 @@ func async[T any](ctx context.Context, s *Scheduler, fn func(*Worker) (T, error)
 	if after == nil {
 		p.open(s, ctx, lifetime.Holds, &r)
 	} else {
-		p.s, p.maker = s, r.caller
+		p.s, p.maker, p.inside = s, r.caller, r.inside
 		p.life.InitBeside(&after.life, uint8(r.rank))
 		r.dependOn(after)
 	}
-	p.begin(f, &r, r.caller)
+	if err := s.admit(&r); err != nil {
+		f.fn, p.err = nil, s.reject(err)
+		p.settle()
+		return f
+	}
+	p.begin(f, &r)
+	p.acceptSponsor(r.caller, nil)
 	return f
 }
 
@@ -90,25 +97,15 @@ func failedFuture[T any](err error) *Future[T] {
 	return f
 }
 
-// begin starts the task of a promise whose scope is open, or settles it with the refusal. If sponsored is
-// a Stream's source, the future ends with that Stream.
-func (p *promise) begin(b body, r *request, sponsored *Worker) {
-	s := p.s
-	if err := s.admit(r); err != nil {
-		forget(b)
-		p.err = s.reject(err)
-		p.settle()
-		return
-	}
+// begin starts the task of a promise that is open and admitted, or settles it with the refusal.
+func (p *promise) begin(b body, r *request) {
 	p.owner, r.sole = p, true
-	p.pending.Store(1)
-	err := p.start(withTimeout(b, r.timeout), r, 0)
-	if err != nil {
+	syncx.Preset(&p.pending, 1)
+	if err := p.start(withTimeout(b, r.timeout), r, 0); err != nil {
 		forget(b)
-		p.err = s.reject(err)
+		p.err = p.s.reject(err)
 		p.release(1, r.caller, false)
 	}
-	p.acceptSponsor(sponsored, nil)
 }
 
 func (f *Future[T]) run(w *Worker) (err error) {

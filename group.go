@@ -165,7 +165,8 @@ func (g *Group) place(b body, r *request, try bool) error {
 		return nil
 	case r.noWait:
 		return ErrQueueFull
-	case lim.awaitAdmission(r.caller):
+	default:
+		lim.awaitAdmission(r.caller)
 		flags = limited
 	}
 	err := s.refusal(r.inside) // it may have waited

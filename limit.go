@@ -49,11 +49,11 @@ func (lim *limiter) excess() int64 {
 	return lim.admitted.Load() - vacated - limit
 }
 
-// admit takes a place, if there is one.
+// admit takes a place, if there is one. In a cancelled group there always is, since nothing starts.
 func (lim *limiter) admit() bool {
 	for {
 		limit, admitted := lim.limit.Load(), lim.admitted.Load()
-		if limit > 0 && admitted-lim.vacated.Load() >= limit {
+		if limit > 0 && admitted-lim.vacated.Load() >= limit && !lim.scope.cancelled() {
 			return false
 		}
 		if lim.admitted.CompareAndSwap(admitted, admitted+1) {
@@ -65,16 +65,18 @@ func (lim *limiter) admit() bool {
 // tryAdmit is admit for a newcomer, who must not overtake those that wait.
 func (lim *limiter) tryAdmit() bool { return !lim.crowded.Load() && lim.admit() }
 
-// awaitAdmission returns true with a place, or false if the group is cancelled first.
-func (lim *limiter) awaitAdmission(caller *Worker) bool {
+// awaitAdmission returns with a place.
+func (lim *limiter) awaitAdmission(caller *Worker) {
 	sc := lim.scope
+	sc.watch(true)
 	sc.beginNeed(caller)
 	defer sc.endNeed(caller)
-	return sc.s.await(caller, &lim.callers, &sc.mu, sc.life.Done(), func(*waiter) bool {
-		if lim.crowded.Store(true); lim.callers.first != nil || len(lim.backlog) > 0 || !lim.admit() {
+	sc.s.await(caller, &lim.callers, &sc.mu, nil, func(*waiter) bool {
+		others := lim.callers.first != nil || len(lim.backlog) > 0
+		if lim.crowded.Store(true); others && !sc.cancelled() || !lim.admit() {
 			return false
 		}
-		lim.crowded.Store(false)
+		lim.crowded.Store(others)
 		return true
 	}, func() work { return sc.lend(caller) })
 }

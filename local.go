@@ -15,9 +15,11 @@ import (
 // of a Join captures the outer Worker, it acts as that task's own. On a goroutine that runs no task,
 // its methods panic with [ErrInvalid].
 type Worker struct {
-	// Thieves write these. skip is first because Join reads it on every call.
+	// Others write these. skip is first because Join reads it on every call.
 	skip   syncx.Bool   // Join runs its halves without offering one
 	robbed syncx.Uint32 // how many of its halves have been stolen
+	calm   syncx.Bool   // Canceled may answer false without asking
+	polls  int32        // calls of Canceled by the running job; its own to write
 
 	id      syncx.Uint64 // of its goroutine, while it is that goroutine's innermost Worker and runs tasks
 	s       *Scheduler
@@ -33,6 +35,7 @@ type Worker struct {
 	busy      bool   // it is a runner
 	blocked   bool   // its task is inside Block
 	capped    bool   // and counts against MaxBlocked
+	uncounted bool   // its last task has completed, and Stats does not know yet
 	gaveWay   bool   // it has left a loop or Stream for other work
 	hosted    uint8  // see hosting
 	relieving *scope // that it was started for, without a slot
@@ -167,36 +170,6 @@ func (w *Worker) sharedContext() context.Context {
 	}
 	syncx.Raise(&w.scope.shared)
 	return w.scope.context()
-}
-
-// Canceled reports whether [Worker.Context] has ended. It is cheap enough to call at every fork. Once it
-// has returned true, the enclosing call counts as cut short, and returns the context's error.
-func (w *Worker) Canceled() (canceled bool) {
-	inlined(func() {
-		id := goid.Current()
-		if w == nil || w.id.Load() != uint64(id) {
-			w = w.standIn(id)
-		}
-		canceled = (w.timed != nil || w.scope.context().MayHaveEnded()) && w.noticeEnd()
-	})
-	return canceled
-}
-
-// noticeEnd reports whether the task's context has ended, and if so fails the task as cut short.
-func (w *Worker) noticeEnd() bool {
-	if w.scope.cancelled() {
-		if !w.failed {
-			w.fail(nil)
-		}
-		return true
-	}
-	if w.timed == nil || !w.timed.Ended() {
-		return false
-	}
-	if !w.failed {
-		w.fail(lifetime.CutError(w.timed))
-	}
-	return true
 }
 
 // Spawn starts task without waiting for it. It never blocks and is never refused. The slot runs its

@@ -14,6 +14,7 @@ package skua
 // every millisecond and at every cancellation, and the rest of the stretch then goes back to its piece.
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -36,17 +37,19 @@ type loop struct {
 	invited syncx.Bool  // an invitation is out
 	seats   syncx.Int64 // members, and the invitation
 
-	mu     syncx.Mutex // taken before any piece's
-	pass   bridge.Pass[*Worker]
-	pieces []*piece // those that have a member, or offsets left
-	first  piece
-	list   [4]*piece // backs pieces, while that is short
+	mu        syncx.Mutex // taken before any piece's
+	pass      bridge.Pass[*Worker]
+	concluded bool     // somebody has found the pass complete
+	pieces    []*piece // those that have a member, or offsets left
+	first     piece
+	list      [4]*piece // backs pieces, while that is short
 }
 
 // A piece is the offsets from next up to end.
 type piece struct {
 	mu        syncx.Mutex
 	next, end uint64
+	kept      uint64               // with no more than this left, it is not worth cutting
 	taken     bool                 // it has a member; under the loop's mu
 	body      bridge.Body[*Worker] // its member's; nil until that starts on it
 	_         [64]byte
@@ -59,8 +62,10 @@ type member struct {
 	pass   bridge.Pass[*Worker]
 	piece  *piece
 	step   uint64
-	lo, hi uint64 // the stretch that it has claimed
-	more   bool   // there may be work for others besides
+	lo, hi uint64        // the stretch that it has claimed
+	rest   bool          // its piece has more
+	more   bool          // there may be work for others besides
+	setup  time.Duration // that its first stretch took, if each piece has a body of its own
 }
 
 // runLoop runs a loop as one task. It reuses the record of one that nobody else has seen.
@@ -75,7 +80,7 @@ func (s *Scheduler) runLoop(ctx context.Context, spec *bridge.Loop[*Worker]) err
 		l.limit = max(leastMembers, membersPerWorker*int64(s.workers.Load()))
 	}
 	l.begin(spec.Pass)
-	l.seats.Store(1)
+	syncx.Preset(&l.seats, 1)
 	l.scope.unfinished.Store(true)
 	err := s.run(ctx, &l.scope, &r, loopCall, func(w *Worker) error {
 		l.caller = w
@@ -94,7 +99,7 @@ func (l *loop) begin(pass bridge.Pass[*Worker]) {
 	if l.pieces != nil {
 		p = new(piece)
 	}
-	p.end, l.pass = pass.Size, pass
+	p.end, l.pass, l.concluded = pass.Size, pass, false
 	l.pieces = append(l.list[:0], p)
 }
 
@@ -137,25 +142,32 @@ func (l *loop) run(w *Worker) error {
 // work runs stretches until there is none for w, or w should leave. opens is set for the loop's first member.
 func (l *loop) work(w *Worker, opens bool) error {
 	s, m := w.s, member{loop: l, w: w}
+	if opens && l.pass.Bound == nil { // nobody else is here yet
+		m.pass, m.piece, m.step, m.rest, l.first.taken = l.pass, &l.first, 1, true, true
+	}
 	var began, mark time.Duration
-	for leaving := false; ; opens = false {
-		if leaving || m.piece == nil || !m.claim() {
-			if !m.move(leaving, opens) {
+	for leaving, timed := false, false; ; {
+		if leaving || !m.rest || !m.claim() {
+			if timed = false; !m.move(leaving) {
 				return nil
 			}
-			if m.more && m.step == 1 {
-				mark = s.now()
-				began = mark
-			}
 		}
+		if !timed && (m.more || m.rest || w != l.caller) {
+			mark, timed = s.now(), true
+			began = cmp.Or(began, mark)
+		}
+		first := m.piece.body == nil
 		ran, ok := m.stretch()
 		if !ok {
 			return nil
 		}
-		if !m.more && ran == m.hi-m.lo && w == l.caller { // so there is nothing to learn
+		if !timed || !m.rest && !m.more && w == l.caller { // there is nothing to learn for
 			continue
 		}
 		now := s.now()
+		if first && m.pass.Sections != nil {
+			m.setup = now - mark
+		}
 		limit := pace.BlindLimit(m.pass.Size, int(s.workers.Load()), s.clock.Virtual(), m.pass.Whole)
 		m.step, mark = pace.NextStep(m.step, ran, now-mark, limit), now
 		s.noteProgress(now - began)
@@ -182,12 +194,15 @@ func (m *member) share(left uint64) uint64 {
 
 // claim takes the next stretch of the member's piece, and reports false if there is none.
 func (m *member) claim() bool {
-	p := m.piece
+	p, kept := m.piece, uint64(0)
+	if !m.w.s.clock.Virtual() {
+		kept = pace.NotWorthCutting(m.step, m.setup)
+	}
 	p.mu.Lock()
 	left := m.left(p)
 	n := m.share(left)
-	m.lo, m.hi, m.more = p.next, p.next+n, n < left
-	p.next = m.hi
+	m.lo, m.hi, m.rest, m.more = p.next, p.next+n, n < left, left-n > kept
+	p.next, p.kept = m.hi, kept
 	p.mu.Unlock()
 	return n > 0
 }
@@ -219,7 +234,7 @@ func (m *member) stretch() (ran uint64, ok bool) {
 	}
 	if next < m.hi {
 		p.mu.Lock()
-		p.next = next
+		p.next, m.rest = next, true
 		p.mu.Unlock()
 	}
 	return next - m.lo, true
@@ -227,20 +242,19 @@ func (m *member) stretch() (ran uint64, ok bool) {
 
 // move gives up the member's piece and claims a stretch of another, unless it is leaving. If it reports
 // false, the member has left. Whoever gives up the last piece of a pass starts the next.
-func (m *member) move(leaving, opens bool) bool {
+func (m *member) move(leaving bool) bool {
 	for {
 		m.mu.Lock()
 		m.pass = m.loop.pass
-		concludes := opens || m.piece != nil
 		spare := m.putDown()
 		found := m.takeUp(spare, leaving)
-		concludes = concludes && !found && !slices.ContainsFunc(m.pieces, func(p *piece) bool { return p.taken })
+		concludes := !m.concluded && !found && !slices.ContainsFunc(m.pieces, func(p *piece) bool { return p.taken })
+		m.concluded = m.concluded || concludes
 		m.mu.Unlock()
 		switch {
 		case found && !leaving:
 			return true
 		case concludes && m.nextPass():
-			opens = true
 			continue
 		}
 		if m.seats.Add(-1); found {
@@ -316,9 +330,9 @@ func (m *member) choose() (best *piece, others bool) {
 	var bestScore uint64
 	for _, p := range m.pieces {
 		p.mu.Lock()
-		score, next := m.left(p), p.next
+		score, next, kept := m.left(p), p.next, p.kept
 		p.mu.Unlock()
-		if score == 0 {
+		if score == 0 || p.taken && score <= kept {
 			continue
 		}
 		if m.pass.Bound != nil {
@@ -379,9 +393,9 @@ func (a *alarm) listen(wind bool) bridge.Alarm {
 	return heard
 }
 
-// ringAlarm follows a cancellation.
-func (s *Scheduler) ringAlarm() {
-	if s.alarm.set.Load() {
-		s.alarm.rings.Add(1)
+// ring has stretches break off now. Unless the alarm is set, none is listening.
+func (a *alarm) ring() {
+	if a.set.Load() {
+		a.rings.Add(1)
 	}
 }

@@ -50,7 +50,7 @@ func (m *Memo[K, V]) Get(ctx context.Context, key K) (value V, err error) {
 	if err != nil {
 		return value, err
 	}
-	if p := &e.future.promise; p.settled() {
+	if p := &e.future.promise; e.begun.Load() && p.settled() {
 		return e.future.value, p.err
 	}
 	if asker := askerOf(ctx); asker != nil {
@@ -59,7 +59,9 @@ func (m *Memo[K, V]) Get(ctx context.Context, key K) (value V, err error) {
 		}
 		defer asker.Leave(&e.vertex)
 	}
-	m.begin(ctx, key, e)
+	if err := m.begin(ctx, key, e); err != nil {
+		return value, err
+	}
 	return e.future.Get(ctx)
 }
 
@@ -102,20 +104,24 @@ func askerOf(ctx context.Context) *waitgraph.Vertex {
 	return v
 }
 
-// begin starts an entry's task, unless another caller has.
-func (m *Memo[K, V]) begin(ctx context.Context, key K, e *memoEntry[K, V]) {
+// begin starts an entry's task, unless another caller has. A refusal is the caller's alone, and is not kept.
+func (m *Memo[K, V]) begin(ctx context.Context, key K, e *memoEntry[K, V]) error {
 	if e.begun.Load() {
-		return
+		return nil
 	}
 	e.opening.Lock()
 	defer e.opening.Unlock()
 	if e.begun.Load() {
-		return
+		return nil
 	}
 	r := request{roomless: true}
 	r.identify(ctx, m.s)
+	if err := m.s.admit(&r); err != nil {
+		return m.s.reject(err)
+	}
 	e.future.fn = func(w *Worker) (V, error) { return m.fn(w, key) }
 	e.future.promise.open(m.s, context.WithValue(m.ctx, vertexKey{}, &e.vertex), lifetime.Holds, &r)
-	e.future.promise.begin(&e.future, &r, nil)
+	e.future.promise.begin(&e.future, &r)
 	e.begun.Store(true)
+	return nil
 }

@@ -29,7 +29,7 @@ func (s *Scheduler) worthRobbing(victim *slot) bool {
 		return false
 	}
 	size := victim.deque.size()
-	if spins := pace.Hesitation(size, s.futile.Load()); spins > 0 {
+	if spins := pace.Hesitation(size, s.futile.Load(), j.load()&invitation != 0); spins > 0 {
 		syncx.Pause(spins)
 		if now, still := victim.deque.oldest(); now != top || still == nil {
 			s.noteFutile(max(size, 1))

@@ -45,8 +45,9 @@ type entrance struct {
 
 // exit is the consumers' half. injector.out.mu guards it.
 type exit struct {
-	left   tally // tasks that ever gave their place back
-	wanted bool  // a caller may be waiting for one
+	left    tally  // tasks that ever gave their place back
+	wanted  bool   // a caller may be waiting for one
+	chained uint64 // as in counters, for nextPlain, which has this lock anyway
 }
 
 // An arrival is a new task on its way into the injector. Its job, if it has one, is not yet open.
@@ -211,16 +212,12 @@ func (s *Scheduler) letInIf(want func(*waiter) bool) {
 // goroutine. taker is the slot that wants the work, or nil.
 func (s *Scheduler) takeFrom(l *lane, r rank, taker *slot) (wk work) {
 	q := &s.injector
-	if !q.out.mu.TryLock() {
-		taker.keepAway()
-		q.out.mu.Lock()
-	}
+	q.lockOut(taker)
 	if taker == nil {
 		wk = q.pop(l, r)
 	} else if !taker.surplus() { // under the lock, so that it takes nothing submitted after Resize
 		wk = q.pop(l, r)
 		taker.batch = l.FinishedBatch()
-		taker.trail.Alone()
 	}
 	wanted := q.out.wanted
 	q.out.mu.Unlock()

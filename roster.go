@@ -58,18 +58,17 @@ func (w *Worker) owe(t ticket) {
 
 // list puts a job on the roster. The job may have run by now.
 func (sc *scope) list(t ticket, onDeque bool) {
-	// If nobody is waiting and the job takes no room, a cancellation can leave it to whoever picks it.
-	urgent := t.state&(roomed|held) != 0 || sc.awaited.Load()
-	if own := t.job == sc.only.job && t.state^sc.only.state < oneUse; !own || urgent {
+	if own := t.job == sc.only.job && t.state^sc.only.state < oneUse; !own {
 		sc.mu.Lock()
-		if !sc.closed && !own {
+		if !sc.closed {
 			sc.rareLocked().add(t, onDeque)
 			syncx.Raise(&sc.listed)
 		}
-		if urgent || sc.awaited.Load() {
-			sc.watchLocked(t.state&held != 0)
-		}
 		sc.mu.Unlock()
+	}
+	// If nobody is waiting and the job takes no room, a cancellation can leave it to whoever picks it.
+	if t.state&(roomed|held) != 0 || sc.awaited.Load() {
+		sc.watch(t.state&held != 0)
 	}
 	if sc.cancelled() { // its sweep may have come too early for this job
 		sc.sweep()
@@ -115,10 +114,10 @@ func (sc *scope) adopt(w *Worker) {
 		sc.rareLocked().add(t, true)
 	}
 	syncx.Raise(&sc.listed)
-	if sc.awaited.Load() {
-		sc.watchLocked(false)
-	}
 	sc.mu.Unlock()
+	if sc.awaited.Load() {
+		sc.watch(false)
+	}
 	if sc.cancelled() {
 		sc.sweep()
 	}

@@ -63,15 +63,14 @@ func (s *Scheduler) run(ctx context.Context, sc *scope, r *request, kind *callKi
 	traceCtx, traced := traceTask(ctx, kind.name)
 	defer traced.end()
 	sc.nest(s, traceCtx, r)
-	defer sc.close()
+	defer sc.endRun()
 	sc.acceptSponsor(w, nil)
 	switch {
 	case sc.cancelled(): // here, so that a task does not give up its slot for nothing
 		s.counters.submitted.Add(1)
 		return sc.dropRun()
 	case w.isTaskOf(s) && !w.blocked && len(r.deps) == 0 && (!r.pinned || w.slot != nil && w.slot.id == r.pin):
-		w.counters().submitted.Add(1)
-		return w.runInline(sc, r, kind, fn)
+		return w.runInline(sc, r, kind, fn, false)
 	}
 	w.withoutSlot(work{}, func() { err = s.runAsGuest(ctx, sc, r, kind, fn) })
 	return err
@@ -86,11 +85,13 @@ func (sc *scope) dropRun() error {
 
 // runAsGuest makes the calling goroutine, which has no slot, a Worker for the length of one call.
 func (s *Scheduler) runAsGuest(ctx context.Context, sc *scope, r *request, kind *callKind, fn func(*Worker) error) (err error) {
-	defer sc.letGoOfCaller()
 	w := s.spareWorkers.Get().(*Worker)
 	defer s.spareWorkers.Put(w)
-	if err := w.takeFirstSlot(sc, r); err != nil {
-		return err
+	queued := !w.takeIdleSlot(r)
+	if queued {
+		if err := w.awaitFirstSlot(sc, r); err != nil {
+			return err
+		}
 	}
 	w.register(goid.Current(), r.caller)
 	s.labelGuest(sc)
@@ -103,36 +104,41 @@ func (s *Scheduler) runAsGuest(ctx context.Context, sc *scope, r *request, kind 
 		w.unregister()
 		s.unlabelGuest(ctx, r.caller)
 	}()
-	if sc.cancelled() {
+	if queued && sc.cancelled() {
 		return sc.dropRun()
 	}
-	w.hosting(func() { err = w.runInline(sc, r, kind, fn) })
+	w.hosting(func() { err = w.runInline(sc, r, kind, fn, queued) })
 	return err
 }
 
-// letGoOfCaller gives back the unit of a Run that never started, for any sponsor that waits for it.
-func (sc *scope) letGoOfCaller() {
+// endRun closes the scope of a Run. If that never started, a sponsor may be waiting for its unit.
+func (sc *scope) endRun() {
 	if !sc.idle() {
 		sc.release(1, nil, false)
 	}
+	sc.close()
 }
 
-// takeFirstSlot takes an idle slot if no queued task is ahead, and otherwise queues.
-func (w *Worker) takeFirstSlot(sc *scope, r *request) error {
+// takeIdleSlot gives a guest an idle slot, if no queued task is ahead.
+func (w *Worker) takeIdleSlot(r *request) bool {
 	s := w.s
-	if len(r.deps) == 0 && !s.injector.fresh.hasUpTo(r.rank) && (r.inside || s.mayWakeForWork()) {
-		var sl *slot
-		if r.pinned {
-			sl = s.allSlots()[r.pin]
-		}
-		s.mu.Lock()
-		sl = s.takeIdle(sl)
-		s.mu.Unlock()
-		if w.hold(sl); sl != nil {
-			sl.counters.submitted.Add(1)
-			return nil
-		}
+	if len(r.deps) > 0 || s.injector.fresh.hasUpTo(r.rank) || !r.inside && !s.mayWakeForWork() {
+		return false
 	}
+	var sl *slot
+	if r.pinned {
+		sl = s.allSlots()[r.pin]
+	}
+	s.mu.Lock()
+	sl = s.takeIdle(sl)
+	s.mu.Unlock()
+	w.hold(sl)
+	return sl != nil
+}
+
+// awaitFirstSlot queues a guest as the first task of sc.
+func (w *Worker) awaitFirstSlot(sc *scope, r *request) error {
+	s := w.s
 	sc.beginNeed(r.caller)
 	defer sc.endNeed(r.caller)
 	if err := sc.start(&w.waiter, r, handOver); err != nil {
@@ -149,15 +155,19 @@ func (w *Worker) takeFirstSlot(sc *scope, r *request) error {
 }
 
 // runInline runs fn on top of whatever w is running, then the jobs that it leaves, and waits for those
-// that others have taken.
-func (w *Worker) runInline(sc *scope, r *request, kind *callKind, fn func(*Worker) error) error {
+// that others have taken. If it was queued, it has been counted as accepted.
+func (w *Worker) runInline(sc *scope, r *request, kind *callKind, fn func(*Worker) error, queued bool) error {
 	below := w.enter(sc)
 	func() {
 		defer w.endInline(sc, r.rank, kind, &below, w.robbed.Load())
 		w.rank = r.rank
 		st := callers | r.rank.state()
-		if kind == loopCall { // its outcome is that of all its parts, so it is counted at the end
+		if queued {
 			w.counters().started.Add(1)
+		} else {
+			w.counters().entered.Add(1)
+		}
+		if kind == loopCall { // its outcome is that of all its parts, so it is counted at the end
 			st |= vital
 		}
 		if below.served++; !kind.insist && w.slot != nil && (w.busy || !below.scope.isRoot()) {
@@ -169,6 +179,9 @@ func (w *Worker) runInline(sc *scope, r *request, kind *callKind, fn func(*Worke
 		w.call(st, nil, fn)
 		w.runOwn(kind.insist, r.rank, &below.served)
 	}()
+	if !sc.life.Ended() { // a failure would have ended it
+		return nil
+	}
 	sc.mu.Lock()
 	err, rare := sc.err, sc.rare
 	sc.mu.Unlock()
@@ -194,7 +207,7 @@ func (w *Worker) endInline(sc *scope, r rank, kind *callKind, below *visit, robb
 		if sc.unfinished.Load() { // so it has been cancelled
 			sc.fail(nil)
 		}
-		w.counters().countEnd(sc.outcome() != nil)
+		w.counters().countEnd(sc.life.Ended() && sc.outcome() != nil)
 	}
 	w.exit(sc, below)
 }

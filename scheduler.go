@@ -31,6 +31,7 @@ type Scheduler struct {
 	domain       lifetime.Domain
 	clock        clock.Clock
 	config       Config
+	anyCalm      syncx.Bool // see poll.go
 	processWide  bool
 	borrowed     *syncx.Pool // of waiters
 	spareWorkers *syncx.Pool
@@ -151,7 +152,9 @@ func (s *Scheduler) submit(task Task, r *request, opts []Option) error {
 		return err
 	}
 	if r.timeout == 0 && len(r.deps) == 0 {
-		err = s.inject(work{task, ticket{state: r.state()}}, r)
+		if wk := (work{task, ticket{state: r.state()}}); !s.asleep() || !s.startAtOnce(wk, r) {
+			err = s.inject(wk, r)
+		}
 	} else if err = s.admit(r); err == nil {
 		if err = s.root.start(withTimeout(task, r.timeout), r, 0); err != nil {
 			s.dismiss(r.caller)
@@ -161,6 +164,18 @@ func (s *Scheduler) submit(task Task, r *request, opts []Option) error {
 		return s.reject(err)
 	}
 	return nil
+}
+
+// startAtOnce is wakeWith for a plain task, which otherwise takes its unit in the injector.
+func (s *Scheduler) startAtOnce(wk work, r *request) bool {
+	if r.pinned || s.admit(r) != nil {
+		return false
+	}
+	started := s.wakeWith(wk)
+	if !started {
+		s.dismiss(r.caller)
+	}
+	return started
 }
 
 // Shutdown refuses outside callers, waits for all accepted work and whatever that starts, and ends
@@ -190,7 +205,7 @@ func (s *Scheduler) Abort(ctx context.Context) error {
 		return err
 	}
 	s.domain.Abort()
-	s.ringAlarm()
+	s.interrupt()
 	s.close()
 	s.dropQueued()
 	return s.awaitFinish(ctx)

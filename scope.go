@@ -28,12 +28,13 @@ import (
 // scheduler's root scope, whose count is the barrier.
 type scope struct {
 	// Read for each job, and seldom written.
-	life    lifetime.Node
-	timed   syncx.Pointer[lifetime.Node] // stands in for life once a timeout has begun
-	s       *Scheduler
-	limiter *limiter   // of a group; otherwise nil
-	awaited syncx.Bool // waiters may not be empty
-	listed  syncx.Bool // the roster may not be empty
+	life     lifetime.Node
+	timed    syncx.Pointer[lifetime.Node] // stands in for life once a timeout has begun
+	s        *Scheduler
+	limiter  *limiter     // of a group; otherwise nil
+	awaited  syncx.Bool   // waiters may not be empty
+	watching syncx.Uint32 // see watch
+	listed   syncx.Bool   // the roster may not be empty
 
 	pending    syncx.Int64 // units; sealed once a future has settled or a group has served
 	needed     syncx.Int32 // suspended tasks that wait for its work
@@ -51,6 +52,7 @@ type scope struct {
 	waiters  waitList
 	insister *waiter // one of waiters, or no longer listed; or nil
 	rare     *rareState
+	inside   bool // it was made for a task; set before it has any work
 	closed   bool // its work has ended for good
 }
 
@@ -79,7 +81,7 @@ func (sc *scope) rareLocked() *rareState {
 
 // open readies a scope for a call under ctx. The call must close it.
 func (sc *scope) open(s *Scheduler, ctx context.Context, tie lifetime.Tie, r *request) {
-	sc.s, sc.maker = s, r.caller
+	sc.s, sc.maker, sc.inside = s, r.caller, r.inside
 	sc.life.Init(&s.domain, ctx, tie, uint8(r.rank))
 }
 
@@ -93,7 +95,7 @@ func (sc *scope) nest(s *Scheduler, ctx context.Context, r *request) {
 		}
 	}
 	sc.open(s, ctx, tie, r)
-	sc.pending.Store(1)
+	syncx.Preset(&sc.pending, 1)
 }
 
 func (sc *scope) isRoot() bool { return sc == &sc.s.root }
@@ -232,7 +234,7 @@ func (sc *scope) suspendFor(caller *Worker, t terms, over func() bool, loan func
 
 // beginNeed and endNeed tell the watchdog of a wait for sc's work. caller is its Worker, or nil.
 func (sc *scope) beginNeed(caller *Worker) {
-	if caller != nil {
+	if caller != nil || sc.inside {
 		sc.needed.Add(1)
 	}
 	sc.s.waitingCallers.Add(1)
@@ -240,7 +242,7 @@ func (sc *scope) beginNeed(caller *Worker) {
 }
 
 func (sc *scope) endNeed(caller *Worker) {
-	if caller != nil {
+	if caller != nil || sc.inside {
 		sc.needed.Add(-1)
 	}
 	sc.s.waitingCallers.Add(-1)

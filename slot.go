@@ -114,7 +114,7 @@ func (sl *slot) newest() ticket {
 		if t := j.ticket(); t.state&ready != 0 {
 			return t
 		}
-		sl.deque.pop() // its record may be back in use by now, but then a newer pointer leads to it
+		sl.deque.discard() // its record may be back in use by now, but then a newer pointer leads to it
 	}
 }
 

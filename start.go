@@ -3,6 +3,8 @@ package skua
 import (
 	"context"
 	"time"
+
+	"github.com/skua/skua/internal/syncx"
 )
 
 // A request is one call's wish to start a task: who asks, and with what options.
@@ -100,7 +102,9 @@ func (w *Worker) newJob(sc *scope, b body, flags jobState, onDeque bool) ticket 
 	if onDeque {
 		return w.slot.records.take().set(sc, b).next(flags | recycled)
 	}
-	return new(job).set(sc, b).next(flags)
+	j := &job{body: b}
+	syncx.Preset(&j.scope, sc)
+	return j.next(flags)
 }
 
 // start accepts a new task, for which sc holds a unit, and sends it on its way: to the caller's deque,
@@ -122,6 +126,9 @@ func (sc *scope) start(b body, r *request, flags jobState) error {
 		sc.only = t
 	}
 	if flags&roomed != 0 {
+		if r.sole && !r.pinned && s.asleep() && s.wakeWith(work{ticket: ticket{t.job, t.state &^ roomed}}) {
+			return nil
+		}
 		err := s.inject(work{ticket: t}, r)
 		if err == nil && !sc.isRoot() {
 			sc.list(t, false)

@@ -23,6 +23,9 @@ type Stats struct {
 type counters struct {
 	submitted, started, completed, failed, canceled, rejected, steals syncx.Uint64
 	suspended, resumed                                                syncx.Uint64
+	// An atomic write for each would show, so events that come together are counted together.
+	chained syncx.Uint64 // one task has completed, and the next has started
+	entered syncx.Uint64 // a task was accepted and started at once
 }
 
 // counters returns those that w should count in.
@@ -49,23 +52,49 @@ func (c *counters) countEnd(failed bool) {
 	}
 }
 
+// countStart counts the start of a task, and with it the completion that countEnd has put off.
+func (w *Worker) countStart() {
+	if c := w.counters(); w.uncounted {
+		w.uncounted = false
+		c.chained.Add(1)
+	} else {
+		c.started.Add(1)
+	}
+}
+
+// countEnd counts the end of a task. A completion is put off until the next start, or settleCount.
+func (w *Worker) countEnd() {
+	if w.uncounted = !w.failed; w.failed {
+		w.counters().failed.Add(1)
+	}
+}
+
+// settleCount must follow a task before its goroutine does anything but start another.
+func (w *Worker) settleCount() {
+	if w.uncounted {
+		w.uncounted = false
+		w.counters().completed.Add(1)
+	}
+}
+
 // reject counts a refusal and returns it.
 func (s *Scheduler) reject(err error) error {
 	s.counters.rejected.Add(1)
 	return err
 }
 
-// Stats takes two short locks and a few loads for each slot, and allocates nothing.
+// Stats takes three short locks and a few loads for each slot, and allocates nothing.
 func (s *Scheduler) Stats() Stats {
 	if !s.valid() {
 		panic(errNilScheduler)
 	}
 	var (
-		st                          Stats
-		started, suspended, resumed uint64
+		st                                            Stats
+		started, chained, entered, suspended, resumed uint64
 	)
 	// Later stages of a task's life are read first, so that no difference is negative.
 	s.eachCounters(func(c *counters) {
+		chained += c.chained.Load()
 		st.Completed += c.completed.Load()
 		st.Failed += c.failed.Load()
 		st.Canceled += c.canceled.Load()
@@ -73,7 +102,15 @@ func (s *Scheduler) Stats() Stats {
 		st.Steals += c.steals.Load()
 		resumed += c.resumed.Load()
 	})
-	s.eachCounters(func(c *counters) { started, suspended = started+c.started.Load(), suspended+c.suspended.Load() })
+	s.injector.out.mu.Lock()
+	chained += s.injector.out.chained
+	s.injector.out.mu.Unlock()
+	s.eachCounters(func(c *counters) {
+		started += c.started.Load()
+		entered += c.entered.Load()
+		suspended += c.suspended.Load()
+	})
+	st.Completed, st.Submitted, started = st.Completed+chained, entered, started+chained+entered
 	s.eachCounters(func(c *counters) { st.Submitted += c.submitted.Load() })
 	s.injector.in.mu.Lock()
 	st.Submitted += uint64(s.injector.in.entered.total())

@@ -109,6 +109,26 @@ func (s *Scheduler) wake(home *slot) {
 	}
 }
 
+// asleep reports whether every slot is idle.
+func (s *Scheduler) asleep() bool { return s.idleCount.Load() >= s.workers.Load() }
+
+// wakeWith gives a new task straight to a slot of a sleeping scheduler, which spares it the injector and
+// a search (wake/median, async/one-at-a-time). Were any slot awake, that might get to the task before a
+// sleeper got a core. The task has its unit, and its job is never opened.
+func (s *Scheduler) wakeWith(wk work) bool {
+	var sl *slot
+	s.mu.Lock()
+	if s.taken == 0 && s.injector.unusual.Load() == 0 && s.injector.usual().Empty() && s.mayWakeForWork() {
+		sl = s.takeIdle(nil)
+		sl.first = wk
+		sl.counters.submitted.Add(1)
+	}
+	hire := s.staff(sl)
+	s.mu.Unlock()
+	hire.start()
+	return sl != nil
+}
+
 // startSearcher wakes a searcher if one is still needed. offered is the size of the deque that calls
 // for it, or 0.
 func (s *Scheduler) startSearcher(offered int64) {

@@ -80,12 +80,14 @@ func (w *Worker) hold(sl *slot) {
 func (w *Worker) letGo() *slot {
 	sl := w.slot
 	w.slot = nil
+	w.loseCalm()
 	sl.holder.Store(nil)
 	return sl
 }
 
 // suspend passes on the task's slot, if it has one. That runs first next, if first was found.
 func (w *Worker) suspend(first work) {
+	w.settleCount()
 	w.counters().suspended.Add(1)
 	w.region = traceWait(w.scope.life.Values())
 	if w.slot != nil {

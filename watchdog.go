@@ -100,9 +100,12 @@ func (s *Scheduler) checkSlots() {
 
 // progress returns a count that grows whenever a slot ends a task or changes hands.
 func (s *Scheduler) progress() (n uint64) {
+	s.injector.out.mu.Lock()
+	n = s.injector.out.chained
+	s.injector.out.mu.Unlock()
 	for _, sl := range s.allSlots() {
 		c := &sl.counters
-		n += c.completed.Load() + c.failed.Load() + c.suspended.Load() + c.resumed.Load()
+		n += c.chained.Load() + c.completed.Load() + c.failed.Load() + c.suspended.Load() + c.resumed.Load()
 	}
 	return n
 }
@@ -153,7 +156,7 @@ func (s *Scheduler) logHolders(message string, stacks []string) {
 
 // relieve lets suspended tasks go on without a slot, and reports whether it found any to help.
 func (s *Scheduler) relieve() (helped bool) {
-	s.letInIf(func(wt *waiter) bool { return wt.worker != nil })
+	s.letInIf(func(wt *waiter) bool { return wt.worker != nil || wt.arrival.inside })
 	jobs := s.injector.jobs()
 	for sl := range s.offering(0) {
 		for j := range sl.deque.all() {

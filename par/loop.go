@@ -100,14 +100,16 @@ type mapBody[T, R any] struct {
 }
 
 func (m *mapBody[T, R]) Run(w *skua.Worker, _, i, hi uint64, alarm bridge.Alarm) (_ uint64, err error) {
-	for {
-		if m.results[i], err = m.fn(w, m.xs[i]); err != nil {
+	xs, fn := m.xs[:hi], m.fn
+	for results := m.results[:len(xs)]; i < uint64(len(xs)); {
+		if results[i], err = fn(w, xs[i]); err != nil {
 			return i, failedAt(i, err)
 		}
-		if i++; i == hi || rang(alarm) {
-			return i, nil
+		if i++; rang(alarm) {
+			break
 		}
 	}
+	return i, nil
 }
 
 // filterBlock is how many items Filter copies at a time: a count for each block against balance.
@@ -135,8 +137,9 @@ type filter[T any] struct {
 }
 
 func (f *filter[T]) Run(w *skua.Worker, _, i, hi uint64, alarm bridge.Alarm) (uint64, error) {
-	for {
-		keep, err := f.keep(w, f.xs[i])
+	xs, judge := f.xs[:hi], f.keep
+	for verdicts := f.verdicts[:len(xs)]; i < uint64(len(xs)); {
+		keep, err := judge(w, xs[i])
 		if err != nil {
 			return i, failedAt(i, err)
 		}
@@ -144,11 +147,12 @@ func (f *filter[T]) Run(w *skua.Worker, _, i, hi uint64, alarm bridge.Alarm) (ui
 		if keep {
 			verdict = 1
 		}
-		f.verdicts[i] = verdict
-		if i++; i == hi || rang(alarm) {
-			return i, nil
+		verdicts[i] = verdict
+		if i++; rang(alarm) {
+			break
 		}
 	}
+	return i, nil
 }
 
 // eachBlock returns a pass that calls visit with the number and bounds of each block.

@@ -73,11 +73,27 @@ func (l *Lane[W, J]) Pop(spares *Spares[W, J]) (fn func(W), job J, ok bool) {
 		cell := &l.first.jobs.Load()[l.firstIndex]
 		job, *cell = *cell, job
 	}
+	l.advance()
+	return fn, job, true
+}
+
+// PopAtHand is Pop for a function that takes no step to reach, and otherwise returns nil. Consumer only.
+func (l *Lane[W, J]) PopAtHand() (fn func(W)) {
+	if l.head == l.knownTail || l.firstIndex >= syncx.Tuned(segmentSize, 2) {
+		return nil
+	}
+	if cell := &l.first.fns[l.firstIndex]; *cell != nil {
+		fn, *cell = *cell, nil
+		l.advance()
+	}
+	return fn
+}
+
+func (l *Lane[W, J]) advance() {
 	l.firstIndex++
 	if l.head++; l.head == l.knownTail {
 		l.drainedAt.Store(l.head)
 	}
-	return fn, job, true
 }
 
 // reach makes first and firstIndex point at the oldest entry, and reports false if there is none.

@@ -21,6 +21,15 @@ func (std *standard) end(e *Ending) {
 	std.cancel(e.cause)
 }
 
+// endStandard ends a standard context of n's, which has ended. That closes the Done channels of n's
+// descendants, so they must be able to find the ending, whoever has recorded it and not yet counted it.
+func (n *Node) endStandard(std *standard) {
+	if std.Err() == nil {
+		n.root.endings.Add(1)
+	}
+	std.end(n.reason())
+}
+
 func (n *Node) asStandard() *standard {
 	if std := n.standard.Load(); std != nil {
 		return std
@@ -28,7 +37,7 @@ func (n *Node) asStandard() *standard {
 	std := new(standard)
 	if n.Ended() { // the parent may have ended since, for another reason
 		std.Context, std.cancel = context.WithCancelCause(context.Background())
-		std.end(n.reason())
+		n.endStandard(std)
 	} else {
 		std.Context, std.cancel = context.WithCancelCause(n.parent)
 		n.watchDomain(std)
@@ -36,7 +45,7 @@ func (n *Node) asStandard() *standard {
 	if !n.standard.CompareAndSwap(nil, std) {
 		std.end(cancelled)
 	} else if n.Ended() { // whoever ended it may have looked for std too early
-		std.end(n.reason())
+		n.endStandard(std)
 	}
 	return n.standard.Load()
 }
@@ -66,7 +75,7 @@ func (n *Node) Err() error {
 	}
 	e := n.reason()
 	if std := n.standard.Load(); std != nil && std.Err() == nil { // Done must be closed by now
-		std.end(e)
+		n.endStandard(std)
 	}
 	return e.err
 }

@@ -49,7 +49,7 @@ func (n *Node) end(e *Ending, descendants bool) {
 		n.root.endings.Add(1)
 	}
 	if std := n.standard.Load(); std != nil {
-		std.end(n.ending.Load())
+		n.endStandard(std)
 	}
 }
 
@@ -146,10 +146,4 @@ func (n *Node) EndsWith(ctx context.Context) bool {
 	}
 	done := ctx.Done()
 	return done == nil || done == n.root.outer || done == n.domain.done
-}
-
-// MayHaveEnded is the part of Ended that is small enough to inline. If it is false, so is Ended.
-func (n *Node) MayHaveEnded() bool {
-	root := n.root
-	return n.ending.Load() != nil || n.checked.Load() != root.endings.Load() || root.outer != nil || n.domain.aborted.Load()
 }

@@ -79,7 +79,7 @@ func (n *Node) Init(d *Domain, parent context.Context, tie Tie, rank uint8) {
 	}
 	n.root, n.up, n.parent = up.root, up, parent
 	if checked := up.checked.Load(); checked != 0 {
-		n.checked.Store(checked)
+		syncx.Preset(&n.checked, checked)
 	}
 	if e := up.ending.Load(); e != nil { // the root may not have counted that
 		n.ending.Store(e)

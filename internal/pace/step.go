@@ -39,3 +39,12 @@ func BlindLimit(size uint64, workers int, virtual, oneCall bool) uint64 {
 	}
 	return 1
 }
+
+// NotWorthCutting returns up to how many items are better left to a member of a loop whose step is step.
+// Another who took half of them would have to start afresh, which takes setup, and it takes about as long
+// again to merge its result (app/histogram).
+func NotWorthCutting(step uint64, setup time.Duration) uint64 {
+	const setupsToRepay, mostSteps = 6, 12
+	steps := min(0.5+setupsToRepay*float64(setup)/float64(stretchTime), mostSteps)
+	return uint64(min(float64(step-1)*steps, math.MaxInt64))
+}

@@ -39,10 +39,13 @@ const (
 )
 
 // Hesitation returns the spins for which to watch the oldest of size jobs before stealing it, after
-// that many futile attempts in a row.
-func Hesitation(size, futile int64) int {
+// that many futile attempts in a row. To join a loop costs more than to steal, so its invitation must
+// have been out for longer (app/breadth-first).
+func Hesitation(size, futile int64, invitation bool) int {
 	regrets := int(min(futile, MaxRegrets))
 	switch {
+	case size <= 1 && invitation:
+		return (1 + regrets) * 4 * Pause
 	case size <= 1:
 		return (1 + regrets) * Pause
 	case size <= DozeDepth/2:

@@ -13,6 +13,14 @@ import (
 // Exploring reports whether the explorer is compiled in.
 const Exploring = true
 
+// Preset is a Store, so that the explorer would notice if another thread could tell.
+func Preset[T any, V any, P interface {
+	*V
+	Store(T)
+}](variable P, value T) {
+	variable.Store(value)
+}
+
 // Go runs fn on a new thread of the explorer.
 func Go(fn func()) { explore.Go(fn) }
 
