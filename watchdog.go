@@ -18,6 +18,7 @@ package skua
 
 import (
 	"log/slog"
+	"runtime"
 	"strings"
 	"time"
 
@@ -132,10 +133,12 @@ func (s *Scheduler) examineHolders(began time.Duration) {
 	if s.progress() != progress {
 		state = stall.Busy
 	}
-	stalled, stuck := d.watch.Dumped(began, s.now(), state == stall.Locked)
+	now := s.now()
+	cost := pace.DumpCost(now-began, runtime.NumGoroutine())
+	stalled, stuck := d.watch.Dumped(now, cost, state == stall.Locked)
 	helped := stalled && s.relieve()
 	if stalled && !helped {
-		d.watch.Fruitless(began, s.now())
+		d.watch.Fruitless(now, cost)
 	}
 	switch {
 	case helped && !d.stallLog:

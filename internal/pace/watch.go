@@ -59,32 +59,39 @@ func (w *Watch) WantsDump(now time.Duration, onlyStuck, mayLog bool, busy func()
 	return true
 }
 
-// Dumped follows a dump that lasted from began to now. It reports whether the slots have stalled, and
+// DumpCost returns how long a dump of so many goroutines held the process up, given how long it took. On
+// a busy machine, most of that may have been a wait for a core.
+func DumpCost(took time.Duration, goroutines int) time.Duration {
+	const deepStack = 20 * time.Microsecond
+	return min(took, time.Duration(goroutines)*deepStack)
+}
+
+// Dumped follows a dump that has just ended. It reports whether the slots have stalled, and
 // whether they have stood still for long enough to be called stuck.
-func (w *Watch) Dumped(began, now time.Duration, allLocked bool) (stalled, stuck bool) {
+func (w *Watch) Dumped(now, cost time.Duration, allLocked bool) (stalled, stuck bool) {
 	w.locked++
 	if !allLocked {
 		w.locked = 0
 	}
-	stalled = allLocked && (w.locked > 1 || w.Wary(began))
+	stalled = allLocked && (w.locked > 1 || w.Wary(now))
 	switch {
 	case stalled:
 		w.spacing, w.waryUntil = 1, now+waryTime
 	case allLocked:
 		w.spacing = 1
-	case w.Wary(began):
+	case w.Wary(now):
 		w.spacing = min(2*w.spacing, maxSpacing)
 	default:
 		w.spacing = maxSpacing
 	}
-	w.nextDump, w.judged = now+w.spacing*(now-began), began-w.since >= stuckTime
+	w.nextDump, w.judged = now+w.spacing*cost, now-w.since >= stuckTime
 	return stalled, w.judged
 }
 
 // Fruitless follows a stall in which there was nobody to help. The lock's owner is elsewhere, and may
 // keep it for long, so dumps must be as rare as if there were no stall.
-func (w *Watch) Fruitless(began, now time.Duration) {
-	w.nextDump = now + min(maxSpacing*(now-began), max(began-w.since, now-began))
+func (w *Watch) Fruitless(now, cost time.Duration) {
+	w.nextDump = now + min(maxSpacing*cost, max(now-w.since, cost))
 }
 
 // MayBeStuck reports whether going on watching could still lead to a log entry.
