@@ -25,7 +25,7 @@ var importable = strings.Fields(`
 	strconv strings sync time
 	github.com/skua/skua github.com/skua/skua/par
 	github.com/alitto/pond/v2 github.com/panjf2000/ants/v2 github.com/sourcegraph/conc/stream
-	golang.org/x/sync/errgroup`)
+	github.com/destel/rill golang.org/x/sync/errgroup golang.org/x/time/rate`)
 
 var (
 	goBlock       = regexp.MustCompile("(?ms)^[ \t]*```go\r?\n(.*?)^[ \t]*```")
