@@ -25,6 +25,9 @@ type crew struct {
 	id      goid.ID // of the opener's goroutine
 	outer   *Worker // stands for the opener's tasks on other schedulers; never changes
 	traced  tracedTask
+	job     job     // for Go to put in the injector
+	sleeper *waiter // the opener's
+	asleep  bool    // under the Stream's lock
 
 	closing, closingSourced, ended syncx.Bool // each step is taken once, by the opener or a sponsor
 }
@@ -42,6 +45,11 @@ func (s *Scheduler) openCrew(ctx context.Context, r *request) *crew {
 		if syncx.Raise(&top.shared); w.s != s && c.outer.within(w.s) == nil {
 			c.outer = &Worker{s: w.s, outer: c.outer, sponsor: c, visit: visit{scope: top, rank: w.rank}}
 		}
+	}
+	if c.opener != nil {
+		c.sleeper = &c.opener.waiter
+	} else {
+		c.sleeper = &waiter{parker: syncx.NewParker()}
 	}
 	s.attend(c.id, 1)
 	c.scope.acceptSponsor(r.caller, func() {
@@ -87,9 +95,7 @@ func (sc *scope) acceptSponsor(caller *Worker, finish func()) {
 
 func (c *crew) Context() context.Context { return &c.scope.life }
 
-func (c *crew) Terms() (workers int, priority int8) {
-	return int(c.scope.s.workers.Load()), int8(High) - int8(c.scope.life.Rank())
-}
+func (c *crew) Workers() int { return int(c.scope.s.workers.Load()) }
 
 func (c *crew) Read(fn func(), done func(crash error)) {
 	s := c.scope.s
@@ -123,23 +129,49 @@ func (c *crew) Go(fn func(*Worker)) {
 	case w.isTaskOf(sc.s) && w.scope == sc:
 		w.post(Task(fn), invitation)
 	case sc.tryHold():
-		sc.publish(w.newJob(sc, Task(fn), ready|invitation|rank(sc.life.Rank()).state(), false).open(), nil, false, 0)
+		sc.publish(c.job.set(sc, Task(fn)).next(ready|invitation|rank(sc.life.Rank()).state()).open(), nil, false, 0)
 	}
 }
 
-func (c *crew) Pause(w *Worker) bool {
-	w.forgetGrain()
+func (c *crew) StartAfresh(w *Worker) { w.forgetGrain() }
+
+func (c *crew) Wanted(w *Worker) bool {
+	w.offerNetworkTurn()
 	w.gaveWay = w.helperIsWanted(w.s.now())
-	return !w.gaveWay
+	return w.gaveWay
+}
+
+func (c *crew) Crash(w *Worker, recovered any, culprit string) {
+	crashed := w.catch(recovered)
+	if !crashed.reported { // or else others may be reading it
+		crashed.culprit = culprit
+	}
+	w.fail(crashed.PanicError)
+	w.s.report(crashed)
 }
 
 func (c *crew) Fail(err error) { c.scope.fail(err) }
 
-func (c *crew) Suspend(fn func()) {
-	sc := &c.scope
-	sc.beginNeed(c.opener)
-	defer sc.endNeed(c.opener)
-	c.opener.withoutSlot(sc.lend(c.opener), fn)
+func (c *crew) Sleep(mu *syncx.Mutex) {
+	sc, w := &c.scope, c.opener
+	suspends := w != nil && !w.blocked
+	c.sleeper.needsSlot, c.asleep = suspends, true
+	mu.Unlock()
+	defer mu.Lock()
+	sc.beginNeed(w)
+	defer sc.endNeed(w)
+	if suspends {
+		w.park(sc.lend(w))
+	} else {
+		c.sleeper.parker.Park()
+	}
+}
+
+func (c *crew) Wake() {
+	if c.asleep {
+		c.asleep = false
+		c.sleeper.wake(nil)
+	}
 }
 
 func (c *crew) Wait() error { return c.finish(c.opener) }

@@ -37,6 +37,10 @@ func (engine) Open(ctx context.Context, s *Scheduler, p bridge.Priority) (bridge
 	if err := s.parseBridged(ctx, &r, p); err != nil {
 		return nil, err
 	}
+	// A stage on another scheduler must carry its task's priority to the stages before it.
+	if r.caller != nil && !p.Given && !r.inside {
+		r.rank = r.caller.rank
+	}
 	if err := s.admit(&r); err != nil {
 		return nil, s.reject(err)
 	}

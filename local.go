@@ -203,6 +203,7 @@ func (w *Worker) Fail(err error) {
 // millisecond. If there is none, it returns at once.
 func (w *Worker) Yield() {
 	if w = w.own(); w.slot != nil {
+		w.offerNetworkTurn()
 		w.giveTurn(pace.AtYield, -1)
 	}
 }

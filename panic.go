@@ -1,6 +1,7 @@
 package skua
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"runtime"
@@ -12,10 +13,14 @@ import (
 type PanicError struct {
 	Value any    // the argument of panic, or ErrGoexit
 	Stack []byte // the stack where it happened
+
+	culprit string // the item of a Stream that panicked, or ""
 }
 
 // Error gives the value, without the stack.
-func (e *PanicError) Error() string { return fmt.Sprintf("skua: task panicked: %v", e.Value) }
+func (e *PanicError) Error() string {
+	return fmt.Sprintf("skua: %s panicked: %v", cmp.Or(e.culprit, "task"), e.Value)
+}
 
 // Unwrap returns Value if that is an error, and nil otherwise.
 func (e *PanicError) Unwrap() error {

@@ -14,6 +14,7 @@ package skua
 import (
 	"time"
 
+	"github.com/skua/skua/internal/netpoll"
 	"github.com/skua/skua/internal/pace"
 	"github.com/skua/skua/internal/syncx"
 )
@@ -64,6 +65,13 @@ func (w *Worker) giveTurn(c pace.Cadence, served int) (own work) {
 		return first
 	})
 	return own
+}
+
+// offerNetworkTurn has Low work make way for requests that the scheduler has yet to hear of.
+func (w *Worker) offerNetworkTurn() {
+	if w.rank == lowRank && !syncx.Exploring && !w.s.clock.Virtual() {
+		netpoll.Offer()
+	}
 }
 
 // pickUrgent claims the work that makes an urgent demand on work of rank r. Holder only.

@@ -10,10 +10,19 @@ import (
 type ItemError struct {
 	Index int // of the item, counted from the first; for Range, Fold and Reduce, of its piece's first
 	Err   error
+
+	line int // on which the item starts, if it is a chunk; otherwise 0
 }
 
-// Error names the item.
-func (e *ItemError) Error() string { return fmt.Sprintf("item %d: %v", e.Index, e.Err) }
+// Error names the item: by its first line if it is a Stream's chunk, and otherwise by Index.
+func (e *ItemError) Error() string { return fmt.Sprintf("%s: %v", e.name(), e.Err) }
+
+func (e *ItemError) name() string {
+	if e.line > 0 {
+		return fmt.Sprintf("chunk from line %d", e.line)
+	}
+	return fmt.Sprintf("item %d", e.Index)
+}
 
 // Unwrap returns Err.
 func (e *ItemError) Unwrap() error { return e.Err }

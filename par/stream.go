@@ -8,6 +8,7 @@ import (
 	"reflect"
 
 	"github.com/skua/skua"
+	"github.com/skua/skua/internal/clock"
 )
 
 // itemsPerWorker is the default Limit: memory against slots that idle behind a slow item.
@@ -61,14 +62,15 @@ func newStream[T, R any, K comparable](ctx context.Context, s *skua.Scheduler, i
 			return
 		}
 		defer st.end()
-		workers, _ := st.crew.Terms()
-		st.limit, st.runPump = cmp.Or(set.limit, itemsPerWorker*workers), st.pump
+		st.clock = clock.New()
+		defer st.lookout.Close()
+		st.limit, st.runPump = cmp.Or(set.limit, itemsPerWorker*st.crew.Workers()), st.pump
 		st.start(func() error { return st.readAll(in) })
 		if !st.deliverAll(yield) {
 			return
 		}
 		if err := st.outcome(st.deliveredAll()); err != nil {
-			onlyError[R](st.nameCrash(err))(yield)
+			onlyError[R](err)(yield)
 		}
 	}
 }

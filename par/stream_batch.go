@@ -120,7 +120,7 @@ func (b *batcher[T]) add(item T, itemErr error) bool {
 		}
 	}
 	for b.full() && !b.stopped {
-		b.deliverable.Signal()
+		b.crew.Wake()
 		b.readable.Wait()
 	}
 	return !b.stopped && !b.canceled()
@@ -135,7 +135,7 @@ func (b *batcher[T]) startLinger() {
 		defer b.mu.Unlock()
 		if b.batches == batch {
 			b.overdue = true
-			b.deliverable.Signal()
+			b.crew.Wake()
 		}
 	})
 }
@@ -161,7 +161,9 @@ func (b *batcher[T]) deliverAll(yield func([]T, error) bool) bool {
 func (b *batcher[T]) next() (batch []T, itemErr error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.await(func() bool { return b.full() || b.overdue || b.sourceEnded || b.stopped })
+	for !b.full() && !b.overdue && !b.sourceEnded && !b.stopped {
+		b.crew.Sleep(&b.mu)
+	}
 	if batch, itemErr = b.held.take(), b.itemErr; batch != nil {
 		b.timer.Stop()
 	}

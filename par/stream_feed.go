@@ -26,8 +26,7 @@ type feed struct {
 	waited, failed bool
 
 	mu          syncx.Mutex
-	deliverable syncx.Cond // the caller waits here
-	readable    syncx.Cond // the source waits here
+	readable    syncx.Cond // the source waits here, and the caller in the crew's Sleep
 	stopped     bool       // start and read no more
 	sourceEnded bool
 	sourceCut   bool // it ended after a cancellation, so perhaps early
@@ -40,7 +39,7 @@ func (f *feed) open(ctx context.Context, s *skua.Scheduler, p bridge.Priority) (
 	if f.crew, err = engine.Open(ctx, s, p); err != nil {
 		return lastPair(err)
 	}
-	f.ctx, f.deliverable.L, f.readable.L = f.crew.Context(), &f.mu, &f.mu
+	f.ctx, f.readable.L = f.crew.Context(), &f.mu
 	return nil
 }
 
@@ -54,9 +53,9 @@ func (f *feed) start(read func() error) {
 		}
 	}, func(crash error) {
 		f.mu.Lock()
+		defer f.mu.Unlock()
 		f.sourceEnded, f.sourceCut, f.sourceErr = true, f.canceled(), cmp.Or(crash, err)
-		f.mu.Unlock()
-		f.deliverable.Signal()
+		f.crew.Wake()
 	})
 }
 
@@ -64,26 +63,10 @@ func (f *feed) canceled() bool { return f.ctx.Err() != nil }
 
 func (f *feed) stop() {
 	f.mu.Lock()
+	defer f.mu.Unlock()
 	f.stopped = true
-	f.mu.Unlock()
 	f.readable.Signal()
-	f.deliverable.Signal()
-}
-
-// await has the caller wait, without its slot, until decided. It needs mu, as decided does.
-func (f *feed) await(decided func() bool) {
-	if decided() {
-		return
-	}
-	f.mu.Unlock()
-	f.crew.Suspend(func() {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		for !decided() {
-			f.deliverable.Wait()
-		}
-	})
-	f.mu.Lock()
+	f.crew.Wake()
 }
 
 // outcome waits for the crew, and returns the error of the last pair if there is to be one.
@@ -97,6 +80,9 @@ func (f *feed) outcome(deliveredAll bool) error {
 	}
 	f.waited = true
 	err := cmp.Or(f.crew.Wait(), sourceErr)
+	if err == nil && !complete { // a later stage has ended, and closed this one's crew
+		err = context.Canceled
+	}
 	f.failed = err != nil
 	return lastPair(err)
 }
@@ -121,12 +107,14 @@ func (f *feed) awaitSource() {
 	}
 	grace := syncx.AfterFunc(sourceGrace, func() {
 		f.mu.Lock()
+		defer f.mu.Unlock()
 		f.graceOver = true
-		f.mu.Unlock()
-		f.deliverable.Signal()
+		f.crew.Wake()
 	})
 	defer grace.Stop()
-	f.await(func() bool { return f.sourceEnded || f.graceOver })
+	for !f.sourceEnded && !f.graceOver {
+		f.crew.Sleep(&f.mu)
+	}
 }
 
 // isItemError reports whether a pipeline goes on after err.

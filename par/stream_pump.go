@@ -1,17 +1,16 @@
 package par
 
 import (
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/skua/skua"
+	"github.com/skua/skua/internal/syncx"
 )
 
-// keepPumpQueued sees to it that a pump is queued while any item is ready, so that every free slot
-// joins in and no item waits behind a slow one. It needs mu, and lets go of it for a moment.
+// keepPumpQueued sees to it that a pump is queued while ready items need one, so that every free
+// slot joins in and no item waits behind a slow one. It needs mu, and lets go of it for a moment.
 func (st *stream[T, R, K]) keepPumpQueued() {
-	if st.ready.first != nil && !st.pumpQueued && !st.stopped {
+	if st.ready.length > 0 && !st.pumpQueued && !st.stopped && (st.pumps == 0 || st.needsHelp(st.ready.length)) {
 		st.pumpQueued = true
 		st.mu.Unlock()
 		st.crew.Go(st.runPump)
@@ -21,39 +20,107 @@ func (st *stream[T, R, K]) keepPumpQueued() {
 
 // pump runs items until none is ready, or until other work wants the slot.
 func (st *stream[T, R, K]) pump(w *skua.Worker) {
-	var it *item[T, R, K]
+	var running *item[T, R, K]
 	defer func() {
-		if it != nil {
-			st.abandon(it, true)
+		if running != nil {
+			defer st.abandon()
+			st.crew.Crash(w, recover(), running.failure(nil).name())
 		}
 	}()
+	turnEnds := st.clock.Now() + pumpTurn
 	st.mu.Lock()
 	st.pumpQueued = false
-	for goOn := true; goOn && st.ready.first != nil && !st.stopped && !st.canceled(); {
-		it = st.ready.pop(readyQueue)
-		st.running++
-		st.keepPumpQueued()
+	st.pumps++
+	for stay := true; stay && st.ready.length > 0 && !st.stopped && !st.canceled(); {
+		it, timed := st.take()
 		st.mu.Unlock()
-		if it.result, it.err = st.fn(w, it.value); it.err != nil {
-			if st.cutShort() {
-				st.abandon(it, false)
-				it = nil
-				return
-			}
-			it.err = &ItemError{Index: it.index, Err: it.err}
+
+		running = it
+		cost := st.run(w, it, timed)
+		if running = nil; it.err != nil && st.cutShort() {
+			st.abandon()
+			return
 		}
-		var none T
-		it.value, goOn = none, st.crew.Pause(w)
+
 		st.mu.Lock()
-		st.running--
+		if st.running--; timed {
+			st.noteCost(cost)
+		}
 		st.finish(it)
-		it = nil
+		if timed || !st.tiny {
+			stay = st.short && st.clock.Now() < turnEnds || !st.slotIsWanted(w)
+		}
+		for yields := 0; stay && st.ready.length == 0 && !st.sourceEnded && st.short && yields < yieldsBeforeSleep; yields++ {
+			if stay = !st.slotIsWanted(w); stay {
+				st.yield()
+			}
+		}
 	}
-	if st.stopped {
-		st.deliverable.Signal()
+	if st.pumps--; st.stopped {
+		st.crew.Wake()
 	}
 	st.keepPumpQueued()
 	st.mu.Unlock()
+}
+
+// take starts the first ready item, and says whether to time it. It needs mu.
+func (st *stream[T, R, K]) take() (it *item[T, R, K], timed bool) {
+	it, timed = st.ready.pop(readyQueue), st.started%timeEvery == 0
+	st.started++
+	if st.running++; st.tiny && !st.lookingOut {
+		st.lookOut(st.tick)
+	}
+	st.keepPumpQueued()
+	return it, timed
+}
+
+// run calls the stream's function, and returns how long that took if timed.
+func (st *stream[T, R, K]) run(w *skua.Worker, it *item[T, R, K], timed bool) (cost time.Duration) {
+	if timed {
+		cost = -st.clock.Now()
+	}
+	if it.result, it.err = st.fn(w, it.value); it.err != nil {
+		it.err = it.failure(it.err)
+	}
+	if timed {
+		cost += st.clock.Now()
+	}
+	var none T
+	it.value = none
+	st.crew.StartAfresh(w)
+	return cost
+}
+
+// slotIsWanted needs mu, and lets go of it while it asks, since that may park.
+func (st *stream[T, R, K]) slotIsWanted(w *skua.Worker) bool {
+	st.mu.Unlock()
+	defer st.mu.Lock()
+	return st.crew.Wanted(w)
+}
+
+// yield lets the other parties run. It needs mu, and lets go of it meanwhile.
+func (st *stream[T, R, K]) yield() {
+	st.mu.Unlock()
+	syncx.Gosched()
+	st.mu.Lock()
+}
+
+// tick is the lookout's timer.
+func (st *stream[T, R, K]) tick() {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if st.look(st.running > 0) {
+		st.lookOut(st.tick)
+	}
+	st.keepPumpQueued()
+}
+
+func (it *item[T, R, K]) failure(err error) *ItemError {
+	failure := &ItemError{Index: it.index, Err: err}
+	if chunk, ok := any(it.value).(interface{ startLine() int }); ok {
+		failure.line = chunk.startLine()
+	}
+	return failure
 }
 
 // cutShort reports whether an item's error may be only an echo of the stream's cancellation. An
@@ -68,20 +135,9 @@ func (st *stream[T, R, K]) cutShort() bool {
 }
 
 // abandon stops the stream at a running item that will have no result.
-func (st *stream[T, R, K]) abandon(it *item[T, R, K], crashed bool) {
+func (st *stream[T, R, K]) abandon() {
 	st.mu.Lock()
 	st.running--
-	if crashed && st.crashed == nil {
-		st.crashed = it
-	}
 	st.mu.Unlock()
 	st.stop()
-}
-
-// nameCrash adds to the error of a panic the item that panicked. It follows the crew's Wait.
-func (st *stream[T, R, K]) nameCrash(err error) error {
-	if _, panicked := errors.AsType[*skua.PanicError](err); panicked && st.crashed != nil {
-		return fmt.Errorf("item %d: %w", st.crashed.index, err)
-	}
-	return err
 }

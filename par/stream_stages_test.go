@@ -6,6 +6,7 @@ import (
 	"math"
 	"runtime"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -289,5 +290,71 @@ func TestBadArgumentIsTheOnlyPairOfAStage(t *testing.T) {
 			testkit.AssertInvalid(t, got[0].err, cause)
 		}
 		assert.Zero(t, src.read.Load())
+	})
+}
+
+func TestTaskGetsEachResultBeforeItsSlotStartsAnotherItem(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
+		testkit.InTask(t, s, func(w *skua.Worker) {
+			for i, pair := range collectTimed(par.Stream(w.Context(), s, testkit.Count(200), func(_ *skua.Worker, i int) (int, error) {
+				time.Sleep(time.Minute)
+				return i, nil
+			})) {
+				assert.Equal(t, timedPair[int]{time.Duration(i+1) * time.Minute, i, nil}, pair)
+			}
+		})
+	})
+}
+
+func TestFailureOfAChunkNamesItsLine(t *testing.T) {
+	testkit.Bubble(t, func(t *testing.T) {
+		s, panics := testkit.NewRecording(t, 1)
+		chunks := par.LineChunks(strings.NewReader("a\nb\nc\nd\ne\nf\n"), 4)
+		got := collectPairs(par.Stream(t.Context(), s, chunks, func(_ *skua.Worker, chunk par.Chunk) (int, error) {
+			if chunk.FirstLine == 5 {
+				panic("bad row")
+			}
+			return 0, testkit.BoomIf(chunk.FirstLine == 3)
+		}))
+		require.Len(t, got, 3)
+		assertItemError(t, got[1].err, 1)
+		assert.EqualError(t, got[1].err, "chunk from line 3: boom")
+		assert.EqualError(t, got[2].err, "skua: chunk from line 5 panicked: bad row")
+		assert.Same(t, panics.All()[0], got[2].err)
+	})
+}
+
+func TestGoexitInAnItemIsTheLastPair(t *testing.T) {
+	onChains(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler, chain chain) {
+		fromEachCaller(t, s, func() {
+			got := collectPairs(chain(t.Context(), testkit.Count(10), func(_ *skua.Worker, i int) (int, error) {
+				if i == 3 {
+					runtime.Goexit()
+				}
+				return i, nil
+			}))
+			assert.Len(t, got, 4)
+			assert.ErrorIs(t, lastError(t, got), skua.ErrGoexit)
+		})
+	})
+}
+
+// A source must not take the end of its own Stream for the end of its input.
+func TestStreamInASourceNeverEndsInSilence(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
+		var last error
+		src := func(yield func(int, error) bool) {
+			yield(0, nil)
+			for _, last = range par.Stream(context.Background(), s, testkit.Count(100), passOn) {
+				time.Sleep(time.Minute)
+			}
+		}
+		for range par.Stream(t.Context(), s, src, passOn) {
+			time.Sleep(time.Second)
+			break
+		}
+		outwaitSource()
+		synctest.Wait()
+		assert.ErrorIs(t, last, context.Canceled)
 	})
 }

@@ -18,7 +18,6 @@ import (
 	"iter"
 
 	"github.com/skua/skua"
-	"github.com/skua/skua/internal/syncx"
 )
 
 // sourceYields trades a slot that idles behind a slow source against breadth-first recursion.
@@ -40,7 +39,8 @@ type stream[T, R any, K comparable] struct {
 	bytes      int                // in the window
 	running    int
 	pumpQueued bool
-	crashed    *item[T, R, K] // the first whose function panicked
+	pumps      int
+	tempo
 }
 
 type item[T, R any, K comparable] struct {
@@ -64,7 +64,10 @@ const (
 	queueKinds
 )
 
-type itemQueue[T, R any, K comparable] struct{ first, last *item[T, R, K] }
+type itemQueue[T, R any, K comparable] struct {
+	first, last *item[T, R, K]
+	length      int
+}
 
 func (q *itemQueue[T, R, K]) push(kind queueKind, it *item[T, R, K]) {
 	if q.first == nil {
@@ -73,11 +76,13 @@ func (q *itemQueue[T, R, K]) push(kind queueKind, it *item[T, R, K]) {
 		q.last.links[kind] = it
 	}
 	q.last = it
+	q.length++
 }
 
 func (q *itemQueue[T, R, K]) pop(kind queueKind) *item[T, R, K] {
 	it := q.first
 	q.first, it.links[kind] = it.links[kind], nil
+	q.length--
 	return it
 }
 
@@ -133,7 +138,7 @@ func (st *stream[T, R, K]) add(it, leader *item[T, R, K]) (next *item[T, R, K]) 
 		st.ready.push(readyQueue, it)
 		st.keepPumpQueued()
 	}
-	if !st.awaitRoom(min(st.limitBytes, 1)) || st.canceled() {
+	if !st.awaitRoom(min(st.limitBytes, 1)) {
 		return nil
 	}
 	if next = st.free; next == nil {
@@ -145,8 +150,12 @@ func (st *stream[T, R, K]) add(it, leader *item[T, R, K]) (next *item[T, R, K]) 
 
 // awaitRoom waits until an item of the given size fits, and reports false if the stream stops first.
 func (st *stream[T, R, K]) awaitRoom(size int) bool {
-	for !st.stopped && st.items > 0 && (st.items == st.limit || size > st.limitBytes-st.bytes) {
-		st.readable.Wait()
+	for yields := 0; !st.stopped && st.items > 0 && (st.items == st.limit || size > st.limitBytes-st.bytes); yields++ {
+		if st.short && yields < yieldsBeforeSleep {
+			st.yield()
+		} else {
+			st.readable.Wait()
+		}
 	}
 	return !st.stopped
 }
@@ -161,7 +170,7 @@ func (st *stream[T, R, K]) finish(it *item[T, R, K]) {
 		st.results.push(resultQueue, it)
 	}
 	if it == st.results.first {
-		st.deliverable.Signal()
+		st.crew.Wake()
 	}
 }
 
@@ -189,15 +198,18 @@ func (st *stream[T, R, K]) next(delivered *item[T, R, K]) *item[T, R, K] {
 	} else {
 		// Only a pump that is queued can be lent a task's slot, so a prompt source gets a moment to queue one.
 		for n := 0; n < sourceYields && st.items == 0 && !st.decided(); n++ {
-			st.mu.Unlock()
-			syncx.Gosched()
-			st.mu.Lock()
+			st.yield()
+		}
+	}
+	for yields := 0; !st.decided(); yields++ {
+		if st.short && yields < yieldsBeforeSleep {
+			st.yield()
+		} else {
+			st.crew.Sleep(&st.mu)
 		}
 	}
 	if !st.hasResult() {
-		if st.await(st.decided); !st.hasResult() {
-			return nil
-		}
+		return nil
 	}
 	return st.results.pop(resultQueue)
 }

@@ -76,26 +76,32 @@ type Crew[W any] interface {
 	// Context returns the context that the work sees. It ends when the crew is cancelled for any
 	// reason. Its Err takes a few nanoseconds.
 	Context() context.Context
-	// Terms returns the scheduler's number of slots, and the stream's priority.
-	Terms() (workers int, priority int8)
+	// Workers returns the scheduler's number of slots.
+	Workers() int
 	// Read runs fn on a new goroutine that holds no slot, as a source of the stream. What that
 	// goroutine starts has the stream's priority and is admitted during a drain; Wait cancels it and
 	// waits for it. Wait does not wait for fn itself. If fn panics or calls Goexit, OnPanic hears of
 	// a panic. Last of all, whatever fn and OnPanic did, done gets nil or the *PanicError.
 	Read(fn func(), done func(crash error))
-	// Go queues fn as a part of the stream's task: on the deque if a part of that task calls it, where
-	// any other work goes first, and otherwise in the injector, where it takes no room. It is dropped
-	// if the crew is cancelled first or Wait has returned. A panic or Goexit in fn fails the crew.
+	// Go queues fn as a part of the stream's task, once the last that it queued has started: on the deque
+	// if a part of that task calls it, where any other work goes first, and otherwise in the injector,
+	// where it takes no room. It is dropped if the crew is cancelled first or Wait has returned.
 	Go(fn func(W))
-	// Pause is for fn to call between items. It reports false if fn should return because other work
-	// wants the slot, and otherwise makes the next Join start afresh.
-	Pause(w W) bool
+	// StartAfresh keeps what Join has learnt from one item from applying to the next.
+	StartAfresh(w W)
+	// Wanted is for fn to call between items. It reports whether other work wants the slot.
+	Wanted(w W) bool
+	// Crash fails the crew and tells OnPanic, given what recover returned in fn after a panic or a
+	// Goexit. The error's text names culprit.
+	Crash(w W, recovered any, culprit string)
 	// Fail cancels the crew, and makes Wait return err unless it has an earlier failure. A nil err
 	// says that a cancellation has cut work short: Wait then returns the reason for that.
 	Fail(err error)
-	// Suspend runs fn, which waits for the crew's work, without the slot of the goroutine that
-	// opened the crew. That slot goes first to what Go has queued. With no slot it just calls fn.
-	Suspend(fn func())
+	// Sleep and Wake are the Wait and Signal of a condition variable on mu, which both need. Only the
+	// goroutine that opened the crew may Sleep. Its slot, if it has one, goes first to what Go has
+	// queued, and it is in line for one by the time that Wake returns.
+	Sleep(mu *syncx.Mutex)
+	Wake()
 	// Wait waits, once, for what Go has queued and what that has spawned. It cancels what the sources
 	// have started, waits for that too, and returns the first failure.
 	Wait() error
