@@ -25,7 +25,7 @@ type crew struct {
 	id      goid.ID // of the opener's goroutine
 	outer   *Worker // stands for the opener's tasks on other schedulers; never changes
 	traced  tracedTask
-	job     job     // for Go to put in the injector
+	job     job     // for Go
 	sleeper *waiter // the opener's
 	asleep  bool    // under the Stream's lock
 
@@ -123,12 +123,10 @@ func (c *crew) Read(fn func(), done func(crash error)) {
 	})
 }
 
+// Go uses the injector even for a part of the task. On a deque the job would rank below any loop's
+// invitation, and a Stream that had given way might not get a slot back until that loop had ended.
 func (c *crew) Go(fn func(*Worker)) {
-	sc, w := &c.scope, current()
-	switch {
-	case w.isTaskOf(sc.s) && w.scope == sc:
-		w.post(Task(fn), invitation)
-	case sc.tryHold():
+	if sc := &c.scope; sc.tryHold() {
 		sc.publish(c.job.set(sc, Task(fn)).next(ready|invitation|rank(sc.life.Rank()).state()).open(), nil, false, 0)
 	}
 }
@@ -137,8 +135,7 @@ func (c *crew) StartAfresh(w *Worker) { w.forgetGrain() }
 
 func (c *crew) Wanted(w *Worker) bool {
 	w.offerNetworkTurn()
-	w.gaveWay = w.helperIsWanted(w.s.now())
-	return w.gaveWay
+	return w.helperIsWanted(w.s.now())
 }
 
 func (c *crew) Crash(w *Worker, recovered any, culprit string) {

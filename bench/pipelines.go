@@ -72,7 +72,7 @@ func (r rig) convert(n int) workload.Job {
 	}
 	serial := form(workload.Serial, func() iter.Seq2[uint64, error] {
 		return func(yield func(uint64, error) bool) {
-			for x := range source {
+			for x := range uint64(n) {
 				for range convertStages {
 					x, _ = step(x)
 				}

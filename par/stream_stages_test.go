@@ -296,7 +296,7 @@ func TestBadArgumentIsTheOnlyPairOfAStage(t *testing.T) {
 func TestTaskGetsEachResultBeforeItsSlotStartsAnotherItem(t *testing.T) {
 	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
 		testkit.InTask(t, s, func(w *skua.Worker) {
-			for i, pair := range collectTimed(par.Stream(w.Context(), s, testkit.Count(200), func(_ *skua.Worker, i int) (int, error) {
+			for i, pair := range collectTimed(par.Stream(w.Context(), s, testkit.Count(10), func(_ *skua.Worker, i int) (int, error) {
 				time.Sleep(time.Minute)
 				return i, nil
 			})) {

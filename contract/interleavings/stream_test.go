@@ -4,6 +4,8 @@ package interleavings
 
 import (
 	"context"
+	"errors"
+	"iter"
 	"testing"
 	"time"
 
@@ -26,25 +28,89 @@ func exploreWith(t *testing.T, workers, preemptions int, play func(*skua.Schedul
 	})
 }
 
+// A pipeline passes on 0, 1 and 2 in order.
+type pipeline func(ctx context.Context, s *skua.Scheduler, in iter.Seq2[int, error]) iter.Seq2[int, error]
+
+func passOn(_ *skua.Worker, i int) (int, error) { return i, nil }
+
+func oneStream(ctx context.Context, s *skua.Scheduler, in iter.Seq2[int, error]) iter.Seq2[int, error] {
+	return par.Stream(ctx, s, in, passOn, par.Limit(2))
+}
+
+var pipelines = map[string]pipeline{
+	"one_stage": oneStream,
+	"two_stages": func(ctx context.Context, s *skua.Scheduler, in iter.Seq2[int, error]) iter.Seq2[int, error] {
+		return oneStream(ctx, s, oneStream(ctx, s, in))
+	},
+	"one_key": func(ctx context.Context, s *skua.Scheduler, in iter.Seq2[int, error]) iter.Seq2[int, error] {
+		turn := 0
+		return par.StreamByKey(ctx, s, in, func(int) int { return 0 }, func(*skua.Worker, int) (int, error) {
+			mine := turn
+			syncx.Gosched()
+			turn++
+			return mine, nil
+		}, par.Limit(2), par.Unordered())
+	},
+	"batches": func(ctx context.Context, s *skua.Scheduler, in iter.Seq2[int, error]) iter.Seq2[int, error] {
+		return oneStream(ctx, s, par.Flatten(par.Batch(in, 2, time.Millisecond)))
+	},
+}
+
+// consume ranges over p, and calls afterFirst, which reports whether to go on.
+func (p pipeline) consume(ctx context.Context, s *skua.Scheduler, afterFirst func() bool) (items int, last error) {
+	sourceEnded := false
+	source := func(yield func(int, error) bool) {
+		for i := 0; i < 3 && yield(i, nil); i++ {
+			syncx.Gosched()
+		}
+		sourceEnded = true
+	}
+	for got, err := range p(ctx, s, source) {
+		must.NoError(last, "a pair followed the last")
+		if last = err; err != nil {
+			continue
+		}
+		must.Equal(items, got)
+		if items++; items == 1 && !afterFirst() {
+			break
+		}
+	}
+	must.True(sourceEnded || explore.Now() >= time.Second/4, "the source was given no time to end")
+	return items, last
+}
+
 func TestExploreStream(t *testing.T) {
-	for name, wanted := range map[string]int{"to_its_end": 3, "with_a_break": 1} {
-		t.Run(name, func(t *testing.T) {
-			exploreWith(t, 1, 1, func(s *skua.Scheduler) {
-				sourceEnded, next := false, 0
-				source := func(yield func(int, error) bool) {
-					for i := 0; i < 3 && yield(i, nil); i++ {
-						syncx.Gosched()
-					}
-					sourceEnded = true
+	toItsEnd := func(p pipeline, s *skua.Scheduler) {
+		items, err := p.consume(context.Background(), s, func() bool { return true })
+		must.True(items == 3 && err == nil, "%d items, and then %v", items, err)
+	}
+	endings := map[string]func(pipeline, *skua.Scheduler){
+		"to_its_end": toItsEnd,
+		"in_a_task": func(p pipeline, s *skua.Scheduler) {
+			must.NoError(s.Submit(func(*skua.Worker) { toItsEnd(p, s) }))
+			must.NoError(s.Wait(context.Background()))
+		},
+		"with_a_break": func(p pipeline, s *skua.Scheduler) {
+			items, err := p.consume(context.Background(), s, func() bool { return false })
+			must.True(items == 1 && err == nil, "%d items, and then %v", items, err)
+		},
+		"cancelled": func(p pipeline, s *skua.Scheduler) {
+			ctx, cancel := context.WithCancel(context.Background())
+			defer cancel()
+			explore.Watch(ctx.Done())
+			items, err := p.consume(ctx, s, func() bool { syncx.Go(cancel); return true })
+			must.True(items == 3 && err == nil || errors.Is(err, context.Canceled), "%d items, and then %v", items, err)
+		},
+	}
+	for shape, p := range pipelines {
+		for name, ending := range endings {
+			t.Run(shape+"/"+name, func(t *testing.T) {
+				workers, preemptions := 2, 0 // the longer shapes are left to the random schedules
+				if shape == "one_stage" {
+					workers, preemptions = 1, 1
 				}
-				for got, err := range par.Stream(context.Background(), s, source, func(_ *skua.Worker, i int) (int, error) { return i, nil }, par.Limit(2)) {
-					must.True(err == nil && got == next, "item %d is %d, %v", next, got, err)
-					if next++; next == wanted && wanted < 3 {
-						break
-					}
-				}
-				must.True(next == wanted && (sourceEnded || explore.Now() >= time.Second/4), "%d items, and the source has ended: %t", next, sourceEnded)
+				exploreWith(t, workers, preemptions, func(s *skua.Scheduler) { ending(p, s) })
 			})
-		})
+		}
 	}
 }

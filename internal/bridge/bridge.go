@@ -83,9 +83,8 @@ type Crew[W any] interface {
 	// waits for it. Wait does not wait for fn itself. If fn panics or calls Goexit, OnPanic hears of
 	// a panic. Last of all, whatever fn and OnPanic did, done gets nil or the *PanicError.
 	Read(fn func(), done func(crash error))
-	// Go queues fn as a part of the stream's task, once the last that it queued has started: on the deque
-	// if a part of that task calls it, where any other work goes first, and otherwise in the injector,
-	// where it takes no room. It is dropped if the crew is cancelled first or Wait has returned.
+	// Go queues fn as a part of the stream's task, once the last that it queued has started. It takes no
+	// room, and is dropped if the crew is cancelled first or Wait has returned.
 	Go(fn func(W))
 	// StartAfresh keeps what Join has learnt from one item from applying to the next.
 	StartAfresh(w W)
