@@ -126,8 +126,9 @@ func TestStreamLetsGoOfWhatHasPassed(t *testing.T) {
 		func(*skua.Worker, *block) (*block, error) { return fresh(), nil }, par.Limit(limit)) {
 		require.NoError(t, err)
 		if seen++; seen == items {
+			soFar := made.All() // the source may still be making more
 			runtime.GC()
-			live := slices.DeleteFunc(made.All(), func(p weak.Pointer[block]) bool { return p.Value() == nil })
+			live := slices.DeleteFunc(soFar, func(p weak.Pointer[block]) bool { return p.Value() == nil })
 			assert.LessOrEqual(t, len(live), 3*(limit+1), "an item, a key and a result for each place")
 			break
 		}
