@@ -70,8 +70,9 @@ func (sc *scope) cancel() {
 // stopWork follows the end of sc's context.
 func (sc *scope) stopWork() {
 	sc.s.interrupt()
-	if sc.sweep(); sc.limiter != nil {
-		sc.limiter.share(nil)
+	sc.sweep()
+	if lim := sc.limiter(); lim != nil {
+		lim.share(nil)
 	}
 }
 
@@ -100,12 +101,6 @@ func (ws *watches) stopWatching() {
 	ws.stops = nil
 }
 
-// What a scope watches.
-const (
-	watchesParent = 1 << iota
-	watchesAbort
-)
-
 // watch has sc's work stopped as soon as the context that it is under ends. Abort finds ready jobs in
 // their queues, so it needs watching only for the sake of held ones, and of callers at a group's limit.
 func (sc *scope) watch(abortToo bool) {
@@ -114,12 +109,12 @@ func (sc *scope) watch(abortToo bool) {
 		want |= watchesAbort
 	}
 	parent := sc.life.Parent()
-	if sc.watching.Load()&want == want || !abortToo && parent.Done() == nil {
+	if sc.facts.have(want) || !abortToo && parent.Done() == nil {
 		return
 	}
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
-	if want &^= sc.watching.Or(want); sc.closed {
+	if want &^= sc.facts.bits.Or(want); sc.closed {
 		return
 	}
 	if want&watchesParent != 0 && parent.Done() != nil {
@@ -150,13 +145,13 @@ func (s *Scheduler) discard(wk work, by *Worker, err error) *scope {
 	}
 	sc, b := wk.job.scope.Swap(nil), wk.job.body
 	wk.job.body = nil
-	syncx.Raise(&sc.shared)
+	sc.facts.add(shared)
 	forget(b)
 	if wk.state&invitation == 0 { // whoever invited notices for itself if work is left undone
 		sc.fail(err)
 	}
 	if wk.state&limited != 0 {
-		sc.limiter.vacate(by)
+		sc.limiter().vacate(by)
 	}
 	if wk.state&handOver != 0 { // a Run that has not started; its caller holds the unit
 		b.(*waiter).grant(nil)

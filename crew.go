@@ -42,7 +42,7 @@ func (s *Scheduler) openCrew(ctx context.Context, r *request) *crew {
 	c.sourced.pending.Store(1)
 	for w := r.caller; w != nil; w = w.outer {
 		top := w.scope.top()
-		if syncx.Raise(&top.shared); w.s != s && c.outer.within(w.s) == nil {
+		if top.facts.add(shared); w.s != s && c.outer.within(w.s) == nil {
 			c.outer = &Worker{s: w.s, outer: c.outer, sponsor: c, visit: visit{scope: top, rank: w.rank}}
 		}
 	}
@@ -158,7 +158,7 @@ func (c *crew) Sleep(mu *syncx.Mutex) {
 	sc.beginNeed(w)
 	defer sc.endNeed(w)
 	if suspends {
-		w.park(sc.lend(w))
+		w.park(sc.lend(w, false))
 	} else {
 		c.sleeper.parker.Park()
 	}

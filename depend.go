@@ -70,8 +70,8 @@ func (g *gate) resolve(err error, by *Worker, cascade *[]*promise) {
 			sc.release(1, nil, false)
 		}
 	case g.left.Add(-1) > 0:
-	case sc.limiter != nil:
-		sc.limiter.queue(g.heldJob, by)
+	case sc.limiter() != nil:
+		sc.limiter().queue(g.heldJob, by)
 	default:
 		sc.unhold(g.heldJob, 0, by)
 	}

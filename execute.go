@@ -40,7 +40,7 @@ func (w *Worker) takeUnit() {
 	if w.credit == 0 {
 		w.credit = int64(syncx.Tuned(creditUnits, 1))
 		w.scope.pending.Add(w.credit)
-		syncx.Raise(&w.scope.shared)
+		w.scope.facts.add(shared)
 	}
 	w.credit--
 }
@@ -160,7 +160,7 @@ func (w *Worker) execute(wk work) {
 	case j == nil:
 		w.call(wk.state, wk.task, nil)
 		return
-	case wk.state&limited != 0 && sc.limiter.overfull.Load() && sc.limiter.sendBack(wk.ticket, w):
+	case wk.state&limited != 0 && sc.limiter().overfull.Load() && sc.limiter().sendBack(wk.ticket, w):
 		return
 	}
 	b := j.body
@@ -249,7 +249,7 @@ func (w *Worker) end(st jobState) {
 	}
 	w.failed = false
 	if st&limited != 0 {
-		sc.limiter.vacate(w)
+		sc.limiter().vacate(w)
 	}
 	w.credit++
 }

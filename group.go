@@ -29,16 +29,11 @@ func (s *Scheduler) Group(ctx context.Context) *Group {
 	var r request
 	r.identify(ctx, s)
 	ctx, g.traced = traceTask(ctx, "skua.Group")
-	sc.owner, sc.limiter, g.limiter.scope = (*groupOwner)(g), &g.limiter, sc
+	sc.owner, g.limiter.scope = &g.limiter, sc
 	sc.open(s, ctx, lifetime.Borrows, &r)
 	sc.acceptSponsor(r.caller, nil)
 	return g
 }
-
-// groupOwner gives back the unit of the barrier that a group holds while it has tasks.
-type groupOwner Group
-
-func (g *groupOwner) drained(by *Worker) { g.scope.s.dismiss(by) }
 
 // made reports whether g came from Scheduler.Group, if perhaps with a bad argument.
 func (g *Group) made() bool { return g != nil && (g.scope.s != nil || g.refused != nil) }

@@ -14,11 +14,13 @@ import (
 	"github.com/skua/skua/internal/syncx"
 )
 
+// A limiter is the owner of a group's scope.
 type limiter struct {
+	_ [24]byte // with the scope before it, fills whole cache lines
 	// The places in use are the difference of two counts, so that a producer and the slots do not write
 	// the same cache line.
 	admitted syncx.Int64
-	_        [64]byte
+	_        [56]byte
 	vacated  syncx.Int64
 	_        [56]byte
 
@@ -31,6 +33,15 @@ type limiter struct {
 	backlog []heldJob
 	callers waitList
 }
+
+// limiter returns nil unless sc is a group's.
+func (sc *scope) limiter() *limiter {
+	lim, _ := sc.owner.(*limiter)
+	return lim
+}
+
+// drained gives back the unit of the barrier that a group holds while it has tasks.
+func (lim *limiter) drained(by *Worker) { lim.scope.s.dismiss(by) }
 
 func (lim *limiter) set(limit int64) {
 	if lim.limit.Store(limit); lim.excess() > 0 {
@@ -78,7 +89,7 @@ func (lim *limiter) awaitAdmission(caller *Worker) {
 		}
 		lim.crowded.Store(others)
 		return true
-	}, func() work { return sc.lend(caller) })
+	}, func() work { return sc.lend(caller, false) })
 }
 
 // queue publishes a held job as soon as it has a place. by is the caller's Worker, or nil.

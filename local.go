@@ -168,7 +168,7 @@ func (w *Worker) sharedContext() context.Context {
 	if w.scope.isRoot() {
 		return w.s.domain.Context()
 	}
-	syncx.Raise(&w.scope.shared)
+	w.scope.facts.add(shared)
 	return w.scope.context()
 }
 

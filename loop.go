@@ -81,12 +81,11 @@ func (s *Scheduler) runLoop(ctx context.Context, spec *bridge.Loop[*Worker]) err
 	}
 	l.begin(spec.Pass)
 	syncx.Preset(&l.seats, 1)
-	l.scope.unfinished.Store(true)
 	err := s.run(ctx, &l.scope, &r, loopCall, func(w *Worker) error {
 		l.caller = w
 		return l.work(w, true)
 	})
-	if err == nil && l.scope.rare == nil && !l.scope.shared.Load() {
+	if err == nil && l.scope.rare == nil && !l.scope.facts.have(shared) {
 		*l = loop{}
 		s.spareLoops.Put(l)
 	}
@@ -122,9 +121,9 @@ func (l *loop) invite(w *Worker) {
 // run takes up an invitation.
 func (l *loop) run(w *Worker) error {
 	if w != l.caller {
-		syncx.Raise(&l.scope.shared)
+		l.scope.facts.add(shared)
 	}
-	if !l.scope.unfinished.Load() {
+	if l.scope.facts.have(complete) {
 		return nil
 	}
 	// First, so that whoever gives offsets back either is seen to have done so, or invites again.
@@ -274,7 +273,7 @@ func (m *member) nextPass() bool {
 		next = m.pass.Then()
 	}
 	if next.Body == nil {
-		m.scope.unfinished.Store(false)
+		m.scope.facts.add(complete)
 		return false
 	}
 	m.mu.Lock()

@@ -38,7 +38,7 @@ type entrance struct {
 	refuseAt, waitAt int64 // the room for Submit, and for calls that wait
 	entered          tally // tasks that ever took a place
 	knownLeft        tally // exit.left as last read
-	waiting          int64 // callers in lines
+	waiting          tally // callers in each line
 	lines            [ranks]waitList
 	prepaid          int64 // units of the barrier, for plain tasks
 }
@@ -72,14 +72,14 @@ func (in *entrance) line(r rank, room int64) rank {
 // hasRoom needs in.mu.
 func (q *injector) hasRoom(r rank, room int64) bool {
 	in := &q.in.entrance
-	if in.entered.total()+in.waiting-in.knownLeft.total() < room {
+	if in.entered.total()+in.waiting.total()-in.knownLeft.total() < room {
 		return true
 	}
 	q.out.mu.Lock()
 	in.knownLeft = q.out.left
 	q.out.mu.Unlock()
 	line := in.line(r, room)
-	return in.entered.upTo(line)+in.lines[line].length-in.knownLeft.upTo(line) < room
+	return in.entered.upTo(line)+in.waiting[line]-in.knownLeft.upTo(line) < room
 }
 
 // inject queues a new task, or refuses it.
@@ -127,8 +127,8 @@ func (s *Scheduler) awaitRoom(a arrival, caller *Worker, ctx context.Context) er
 		if a.refusal = s.refusal(a.inside); a.refusal != nil {
 			return true
 		}
-		wt.arrival, a.position = own, in.entered.upTo(line)+in.lines[line].length
-		in.waiting++
+		wt.arrival, a.position = own, in.entered.upTo(line)+in.waiting[line]
+		in.waiting[line]++
 		return false
 	}, func() work {
 		s.shareRoom()
@@ -139,7 +139,7 @@ func (s *Scheduler) awaitRoom(a arrival, caller *Worker, ctx context.Context) er
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.waiting--
+	in.waiting[line]--
 	return lifetime.CutError(ctx)
 }
 
@@ -160,8 +160,9 @@ func (s *Scheduler) letIn(pick func() *waiter) bool {
 		return false
 	}
 	a := wt.arrival
-	in.lines[in.line(a.state.rank(), in.waitAt)].remove(wt)
-	in.waiting--
+	line := in.line(a.state.rank(), in.waitAt)
+	in.lines[line].remove(wt)
+	in.waiting[line]--
 	var home *slot
 	if a.refusal = s.refusal(a.inside); a.refusal == nil {
 		home, a.refusal = s.enter(a.work, a.pin)
@@ -177,7 +178,7 @@ func (s *Scheduler) letIn(pick func() *waiter) bool {
 func (q *injector) nextInLine() *waiter {
 	in := &q.in.entrance
 	q.out.mu.Lock()
-	in.knownLeft, q.out.wanted = q.out.left, in.waiting > 0
+	in.knownLeft, q.out.wanted = q.out.left, in.waiting.total() > 0
 	q.out.mu.Unlock()
 	if in.entered.total()-in.knownLeft.total() >= in.refuseAt {
 		return nil

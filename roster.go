@@ -67,7 +67,7 @@ func (sc *scope) list(t ticket, onDeque bool) {
 		sc.mu.Unlock()
 	}
 	// If nobody is waiting and the job takes no room, a cancellation can leave it to whoever picks it.
-	if t.state&(roomed|held) != 0 || sc.awaited.Load() {
+	if t.state&(roomed|held) != 0 || sc.facts.have(awaited) {
 		sc.watch(t.state&held != 0)
 	}
 	if sc.cancelled() { // its sweep may have come too early for this job
@@ -115,7 +115,7 @@ func (sc *scope) adopt(w *Worker) {
 	}
 	syncx.Raise(&sc.listed)
 	sc.mu.Unlock()
-	if sc.awaited.Load() {
+	if sc.facts.have(awaited) {
 		sc.watch(false)
 	}
 	if sc.cancelled() {
@@ -152,18 +152,12 @@ func (sc *scope) claimUnstarted(w *Worker) (wk work) {
 
 // lend returns the job that the slot of a caller who is about to suspend should run. If other jobs
 // stay unstarted, the caller must not wait for them once they are cancelled.
-func (sc *scope) lend(caller *Worker) (first work) {
-	if sl := caller.slotIn(sc.s); sl != nil && (!sl.surplus() || sc.insists(caller)) {
+func (sc *scope) lend(caller *Worker, insist bool) (first work) {
+	if sl := caller.slotIn(sc.s); sl != nil && (!sl.surplus() || insist) {
 		first = sc.claimUnstarted(caller)
 	}
 	sc.observe()
 	return first
-}
-
-func (sc *scope) insists(w *Worker) bool {
-	sc.mu.Lock()
-	defer sc.mu.Unlock()
-	return sc.insister == &w.waiter
 }
 
 // sweep drops the unstarted jobs of a scope that has been cancelled. Whoever owes one drops that.

@@ -204,7 +204,7 @@ func (w *Worker) endInline(sc *scope, r rank, kind *callKind, below *visit, robb
 		w.s.judgeRobbedCall()
 	}
 	if kind == loopCall {
-		if sc.unfinished.Load() { // so it has been cancelled
+		if !sc.facts.have(complete) { // so it has been cancelled
 			sc.fail(nil)
 		}
 		w.counters().countEnd(sc.life.Ended() && sc.outcome() != nil)

@@ -163,7 +163,7 @@ func (w *Worker) findWork(wk *work) bool {
 		}
 		// A group is often fed through the injector, so its visit lasts while its tasks keep coming. But
 		// a task that waits for the scope should get this slot before the slot takes other work.
-		if sc.limiter == nil || sc.needed.Load() > 0 {
+		if sc.limiter() == nil || sc.needed.Load() > 0 {
 			w.leave(true)
 		}
 	}

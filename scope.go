@@ -27,33 +27,47 @@ import (
 // for them. Each Run, loop, Stream, group and future has one. Submitted tasks belong to the
 // scheduler's root scope, whose count is the barrier.
 type scope struct {
-	// Read for each job, and seldom written.
-	life     lifetime.Node
-	timed    syncx.Pointer[lifetime.Node] // stands in for life once a timeout has begun
-	s        *Scheduler
-	limiter  *limiter     // of a group; otherwise nil
-	awaited  syncx.Bool   // waiters may not be empty
-	watching syncx.Uint32 // see watch
-	listed   syncx.Bool   // the roster may not be empty
+	// Two cache lines that are read for each job, and seldom written.
+	life   lifetime.Node
+	timed  syncx.Pointer[lifetime.Node] // stands in for life once a timeout has begun
+	s      *Scheduler
+	facts  facts
+	listed syncx.Bool // the roster may not be empty
+	host   *scope     // of the task that is waiting in this Run, loop or Stream; or nil
 
-	pending    syncx.Int64 // units; sealed once a future has settled or a group has served
-	needed     syncx.Int32 // suspended tasks that wait for its work
-	unfinished syncx.Bool  // it is a loop's, and has items left
-	shared     syncx.Bool  // a goroutine or a context may refer to it after it has closed
+	pending syncx.Int64 // units; sealed once a future has settled or a group has served
+	needed  syncx.Int32 // waits for its work that a task depends on
+	inside  bool        // it was made for a task
+	closed  bool        // its work has ended for good; under mu
 
 	// Set before it has any work.
 	owner owner   // or nil
-	host  *scope  // of the task that is waiting in this Run, loop or Stream; or nil
 	maker *Worker // whose task made it; or nil
 	only  ticket  // a future's job, which needs no roster
 
-	mu       syncx.Mutex
-	err      error // the outcome; final once pending is zero
-	waiters  waitList
-	insister *waiter // one of waiters, or no longer listed; or nil
-	rare     *rareState
-	inside   bool // it was made for a task; set before it has any work
-	closed   bool // its work has ended for good
+	mu      syncx.Mutex
+	err     error // the outcome; final once pending is zero
+	waiters waitList
+	rare    *rareState
+}
+
+// facts are things that, once true of a scope, stay so.
+type facts struct{ bits syncx.Uint32 }
+
+const (
+	awaited       = 1 << iota // it has had a waiter
+	shared                    // a goroutine or a context may refer to it after it has closed
+	complete                  // it is a loop's, and every item has run
+	watchesParent             // see scope.watch
+	watchesAbort
+)
+
+func (f *facts) have(all uint32) bool { return f.bits.Load()&all == all }
+
+func (f *facts) add(all uint32) {
+	if !f.have(all) {
+		f.bits.Or(all)
+	}
 }
 
 // An owner is a call that must act when its scope runs out of work, before the waiters are woken.
@@ -137,7 +151,7 @@ func (sc *scope) release(units int64, by *Worker, donate bool) {
 	if sc.owner != nil {
 		sc.owner.drained(by)
 	}
-	if !sc.awaited.Load() { // a waiter sets that, and then reads pending
+	if !sc.facts.have(awaited) { // a waiter sets that, and then reads pending
 		return
 	}
 	sc.mu.Lock()
@@ -156,16 +170,18 @@ func (sc *scope) release(units int64, by *Worker, donate bool) {
 
 // takeInsister removes and returns the waiter that insists, if there is one. It needs mu.
 func (sc *scope) takeInsister() *waiter {
-	wt := sc.insister
-	if sc.insister = nil; wt == nil || !sc.waiters.remove(wt) {
-		return nil
+	for wt := sc.waiters.first; wt != nil; wt = wt.next {
+		if wt.insists {
+			sc.waiters.remove(wt)
+			return wt
+		}
 	}
-	return wt
+	return nil
 }
 
 // yieldToInsister hands by's slot to a waiter that insists, if by leaves unstarted jobs behind.
 func (sc *scope) yieldToInsister(by *Worker) {
-	if !sc.listed.Load() || !sc.awaited.Load() || by.slot == nil {
+	if !sc.listed.Load() || !sc.facts.have(awaited) || by.slot == nil {
 		return
 	}
 	sc.mu.Lock()
@@ -209,27 +225,19 @@ func (sc *scope) suspendFor(caller *Worker, t terms, over func() bool, loan func
 	}
 	sc.beginNeed(caller)
 	defer sc.endNeed(caller)
-	woken := sc.s.await(caller, &sc.waiters, &sc.mu, done, func(wt *waiter) bool {
-		if syncx.Raise(&sc.awaited); over() {
+	return sc.s.await(caller, &sc.waiters, &sc.mu, done, func(wt *waiter) bool {
+		if sc.facts.add(awaited); over() {
 			return true
 		}
-		if wt.needsSlot = wt.needsSlot && !t.last; insist {
-			sc.insister = wt
-		}
+		wt.needsSlot, wt.insists = wt.needsSlot && !t.last, insist
 		return false
 	}, func() work {
-		first := sc.lend(caller)
+		first := sc.lend(caller, insist)
 		if !first.found() && loan != nil {
 			first = loan()
 		}
 		return first
 	})
-	if !woken && insist {
-		sc.mu.Lock()
-		sc.insister = nil
-		sc.mu.Unlock()
-	}
-	return woken
 }
 
 // beginNeed and endNeed tell the watchdog of a wait for sc's work. caller is its Worker, or nil.

@@ -22,6 +22,7 @@ type waiter struct {
 	// Under the lock of the list that it is on.
 	prev, next *waiter
 	listed     bool
+	insists    bool     // while it waits for a scope
 	arrival    *arrival // while it waits for room
 }
 
@@ -192,10 +193,7 @@ func (wt *waiter) sleep(list *waitList, mu *syncx.Mutex, done <-chan struct{}) (
 }
 
 // A waitList is a queue of waiters, under its owner's lock. Whoever removes a waiter must wake it.
-type waitList struct {
-	first, last *waiter
-	length      int64
-}
+type waitList struct{ first, last *waiter }
 
 func (l *waitList) add(wt *waiter) {
 	wt.prev, wt.next, wt.listed = l.last, nil, true
@@ -205,7 +203,6 @@ func (l *waitList) add(wt *waiter) {
 		l.last.next = wt
 	}
 	l.last = wt
-	l.length++
 }
 
 // remove reports false if a waker has removed wt already.
@@ -224,7 +221,6 @@ func (l *waitList) remove(wt *waiter) bool {
 		wt.next.prev = wt.prev
 	}
 	wt.prev, wt.next, wt.listed = nil, nil, false
-	l.length--
 	return true
 }
 

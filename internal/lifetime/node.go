@@ -33,8 +33,7 @@ type Node struct {
 	up       *Node                   // its parent in the tree, or nil
 	users    syncx.Int64             // released, holders and borrowers
 	standard syncx.Pointer[standard] // nil until Done or Cause needs it
-	anchor   *Node                   // that it is counted in, as tie says; or nil
-	tie      Tie
+	tie      Tie                     // how it is counted in its parent; Nested if it is not
 	rank     uint8
 }
 
@@ -67,7 +66,7 @@ func (n *Node) Init(d *Domain, parent context.Context, tie Tie, rank uint8) {
 	case tie == Holds:
 		n.holdNearest(parent)
 	case tie == Borrows && direct: // any other child hears of the end through Done
-		n.anchor, n.tie = up, Borrows
+		n.tie = Borrows
 		up.users.Add(borrower)
 	}
 	if !direct {
@@ -157,7 +156,7 @@ func (n *Node) hold() bool {
 
 func (n *Node) holdNearest(ctx context.Context) {
 	if up := nearest(ctx); up != nil && up.hold() {
-		n.anchor, n.tie = up, Holds
+		n.tie = Holds
 	}
 }
 
@@ -168,9 +167,9 @@ func (n *Node) Release() {
 		return
 	}
 	if n.tie != Holds { // whatever holds n needs n's ancestors too
-		lender := n.anchor
-		if n.holdNearest(n.parent); lender != nil && n.tie == Holds {
-			lender.users.Add(-borrower)
+		before := n.tie
+		if n.holdNearest(n.parent); before == Borrows && n.tie == Holds {
+			n.up.users.Add(-borrower)
 		}
 	}
 	n.drop(-released)
@@ -190,14 +189,13 @@ func (n *Node) finish(borrowed bool) {
 		if t, ok := n.parent.(*timeout); ok {
 			t.stop()
 		}
-		up := n.anchor
-		if up == nil {
-			return
-		}
 		if n.tie == Borrows {
-			up.users.Add(-borrower)
+			n.up.users.Add(-borrower)
+		}
+		if n.tie != Holds {
 			return
 		}
+		up := nearest(n.parent)
 		users := up.users.Add(-holder)
 		if users%borrower != released {
 			return

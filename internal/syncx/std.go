@@ -47,6 +47,7 @@ const Exploring = false
 // Tuned returns normal. Under the explorer it returns its second argument, a value small enough for a
 // few tasks to exceed.
 func Tuned(normal, _ int) int { return normal }
+
 // Preset gives a variable that no other goroutine can reach yet its value, without the five nanoseconds
 // that an atomic store takes. Each type of package atomic is laid out as its value alone.
 func Preset[T any, V any, P interface {
