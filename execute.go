@@ -37,12 +37,16 @@ type visit struct {
 
 // takeUnit takes a unit of the running job's scope, for a new job.
 func (w *Worker) takeUnit() {
-	if w.credit == 0 {
-		w.credit = int64(syncx.Tuned(creditUnits, 1))
-		w.scope.pending.Add(w.credit)
-		w.scope.facts.add(shared)
+	if w.credit--; w.credit < 0 {
+		w.buyCredit()
 	}
-	w.credit--
+}
+
+func (w *Worker) buyCredit() {
+	units := int64(syncx.Tuned(creditUnits, 1))
+	w.credit += units
+	w.scope.pending.Add(units)
+	w.scope.facts.add(shared)
 }
 
 // leave ends w's visit, between jobs. If donate is set, a waiter of the scope's may get w's slot.
@@ -143,7 +147,7 @@ func (w *Worker) claim(t ticket) work {
 // claimOwed claims the newest of the jobs that w owes.
 func (w *Worker) claimOwed() (wk work) {
 	for last := len(w.owed) - 1; last >= w.owedFrom && !wk.found(); last-- {
-		wk = w.claim(w.owed[last])
+		wk = w.owed[last].claim(ready) // the next push or pick clears the deque of it
 		w.owed = w.owed[:last]
 	}
 	return wk

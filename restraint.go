@@ -28,10 +28,10 @@ func (s *Scheduler) worthRobbing(victim *slot) bool {
 	if j == nil {
 		return false
 	}
-	size := victim.deque.size()
-	if spins := pace.Hesitation(size, s.futile.Load(), j.load()&invitation != 0); spins > 0 {
+	size, st := victim.deque.size(), j.load()
+	if spins := pace.Hesitation(size, s.futile.Load(), st&invitation != 0); spins > 0 {
 		syncx.Pause(spins)
-		if now, still := victim.deque.oldest(); now != top || still == nil {
+		if now, still := victim.deque.oldest(); now != top || still == nil || j.load() != st {
 			s.noteFutile(max(size, 1))
 			return false
 		}
@@ -60,6 +60,7 @@ const busyPatience, idlePatience = 2, 24
 // linger spins for a few microseconds at most, until over. If the task must suspend after all, its
 // slot stays awake, since a thief that is taking this long will fork in turn. Holder only.
 func (sl *slot) linger(over func() bool) {
+	sl.newest() // so that stale pointers do not count as a better use
 	for n := 0; n < syncx.Tuned(idlePatience, 0) && !over(); n++ {
 		if n%busyPatience == busyPatience-1 && sl.hasBetterUse() {
 			break

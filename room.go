@@ -69,10 +69,14 @@ func (in *entrance) line(r rank, room int64) rank {
 	return r
 }
 
+func (in *entrance) surelyHasRoom(room int64) bool {
+	return in.entered.total()+in.waiting.total()-in.knownLeft.total() < room
+}
+
 // hasRoom needs in.mu.
 func (q *injector) hasRoom(r rank, room int64) bool {
 	in := &q.in.entrance
-	if in.entered.total()+in.waiting.total()-in.knownLeft.total() < room {
+	if in.surelyHasRoom(room) {
 		return true
 	}
 	q.out.mu.Lock()
@@ -80,6 +84,27 @@ func (q *injector) hasRoom(r rank, room int64) bool {
 	q.out.mu.Unlock()
 	line := in.line(r, room)
 	return in.entered.upTo(line)+in.waiting[line]-in.knownLeft.upTo(line) < room
+}
+
+// tryInject is inject for a plain pool's case: a Normal task, for which a unit and a place are at hand
+// (submit/empty-1-producer). If it reports false, nothing has changed and inject decides.
+func (s *Scheduler) tryInject(task Task, room int64) bool {
+	if w := current(); task == nil || s.asleep() || w != nil && (w.s != s || w.rank != normalRank) {
+		return false
+	}
+	q := &s.injector
+	q.in.mu.Lock()
+	ok := q.in.prepaid > 0 && q.in.surelyHasRoom(room) && s.refusal(false) == nil
+	if ok {
+		q.in.prepaid--
+		q.in.entered[normalRank]++
+		q.usual().Push(task, ticket{}, &q.spares)
+	}
+	q.in.mu.Unlock()
+	if ok && s.needsSearcher() {
+		s.startSearcher(0)
+	}
+	return ok
 }
 
 // inject queues a new task, or refuses it.

@@ -134,7 +134,7 @@ func (sc *scope) hasUnstarted() bool { return sc.onlyIsReady() || sc.listed.Load
 // claimUnstarted claims the most urgent of the jobs that nobody owes, for w to run or to lend its slot to.
 func (sc *scope) claimUnstarted(w *Worker) (wk work) {
 	if sc.onlyIsReady() {
-		wk = w.claim(sc.only)
+		wk = sc.s.claim(sc.only, ready)
 	}
 	for !wk.found() && sc.listed.Load() {
 		sc.mu.Lock()

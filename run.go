@@ -170,7 +170,7 @@ func (w *Worker) runInline(sc *scope, r *request, kind *callKind, fn func(*Worke
 		if kind == loopCall { // its outcome is that of all its parts, so it is counted at the end
 			st |= vital
 		}
-		if below.served++; !kind.insist && w.slot != nil && (w.busy || !below.scope.isRoot()) {
+		if below.served++; !kind.insist && !r.pinned && w.slot != nil && (w.busy || !below.scope.isRoot()) {
 			w.giveTurn(pace.InsideTask, below.served)
 		}
 		if r.timeout > 0 {

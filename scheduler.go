@@ -130,8 +130,10 @@ func (s *Scheduler) Submit(task Task, opts ...Option) error {
 	if !s.valid() {
 		return errNilScheduler
 	}
-	r := request{noWait: true, room: s.injector.in.refuseAt}
-	return s.submit(task, &r, opts)
+	if len(opts) == 0 && s.tryInject(task, s.injector.in.refuseAt) {
+		return nil
+	}
+	return s.submit(task, &request{noWait: true, room: s.injector.in.refuseAt}, opts)
 }
 
 // SubmitWait is Submit, but waits for room. ctx bounds that wait only: the task does not see it.
@@ -139,8 +141,10 @@ func (s *Scheduler) SubmitWait(ctx context.Context, task Task, opts ...Option) e
 	if err := s.check(ctx); err != nil {
 		return err
 	}
-	r := request{waitCtx: ctx}
-	return s.submit(task, &r, opts)
+	if _, acts := s.domain.Origin(ctx); !acts && len(opts) == 0 && s.tryInject(task, s.injector.in.waitAt) {
+		return nil
+	}
+	return s.submit(task, &request{waitCtx: ctx}, opts)
 }
 
 func (s *Scheduler) submit(task Task, r *request, opts []Option) error {

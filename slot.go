@@ -60,10 +60,16 @@ func (sl *slot) pinnedLanes() *lanes {
 	return sl.pinned.Load()
 }
 
-// push puts a ready job on the deque, and wakes a thief for it. Holder only.
+// push puts a job that has just been opened on the deque, and wakes a thief for it. Holder only.
+//
+// A recursion often reuses the record of the job that it has just claimed, whose pointer is still there.
+// That pointer then serves: a thief who takes it after this look reads the state after that, and finds
+// the job ready.
 func (sl *slot) push(t ticket) {
-	size := sl.deque.pushIfRoom(t.job)
-	if size == 0 {
+	var size int64
+	if sl.newest().job == t.job {
+		size = sl.deque.size()
+	} else if size = sl.deque.pushIfRoom(t.job); size == 0 {
 		sl.compact()
 		size = sl.deque.push(t.job)
 	}
