@@ -53,6 +53,7 @@ func (s *Scheduler) openCrew(ctx context.Context, r *request) *crew {
 	}
 	s.attend(c.id, 1)
 	c.scope.acceptSponsor(r.caller, func() {
+		c.scope.fail(nil) // now, since a scope that has closed takes no error
 		_ = c.finish(nil) // the opener gets the same outcome, if it ever asks
 		c.count(true)
 	})
@@ -160,7 +161,7 @@ func (c *crew) Sleep(mu *syncx.Mutex) {
 	if suspends {
 		w.park(sc.lend(w, false))
 	} else {
-		c.sleeper.parker.Park()
+		w.withoutSlot(work{}, c.sleeper.parker.Park) // which has none to give up
 	}
 }
 

@@ -91,12 +91,15 @@ func (d *deque[T]) setRing(r *ring[T]) {
 }
 
 // newest returns what pop would, unless a thief gets there first. Owner only.
-func (d *deque[T]) newest() *T {
-	bottom := d.bottom.Load()
-	if bottom-d.top.Load() <= 0 {
+func (d *deque[T]) newest() *T { return d.beneath(0) }
+
+// beneath returns the item that has n newer ones, or nil. Owner only.
+func (d *deque[T]) beneath(n int64) *T {
+	i := d.bottom.Load() - n
+	if i-d.top.Load() <= 0 {
 		return nil
 	}
-	return d.own.at(bottom - 1).Load()
+	return d.own.at(i - 1).Load()
 }
 
 // pop takes the newest item, or returns nil. Owner only.

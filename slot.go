@@ -66,10 +66,15 @@ func (sl *slot) pinnedLanes() *lanes {
 // That pointer then serves: a thief who takes it after this look reads the state after that, and finds
 // the job ready.
 func (sl *slot) push(t ticket) {
-	var size int64
-	if sl.newest().job == t.job {
-		size = sl.deque.size()
-	} else if size = sl.deque.pushIfRoom(t.job); size == 0 {
+	for sl.newest().job == t.job {
+		if under := sl.deque.beneath(1); under == nil || under.load()&ready != 0 {
+			sl.announce(t.state.rank(), sl.deque.size())
+			return
+		}
+		sl.deque.discard() // it would keep stale pointers in place
+	}
+	size := sl.deque.pushIfRoom(t.job)
+	if size == 0 {
 		sl.compact()
 		size = sl.deque.push(t.job)
 	}
