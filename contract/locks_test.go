@@ -504,3 +504,17 @@ func TestStallIsFoundWhereSlotsAreHeldByTasksOfAnotherScheduler(t *testing.T) {
 		}), outer.Close())
 	})
 }
+
+func TestLockMayBeHeldAcrossAWaitForAGoroutineThatCallsTheScheduler(t *testing.T) {
+	t.Parallel()
+	entries := testkit.All().Only("Run", "Group", "Async", "For", "Stream")
+	testkit.EachInRealTime(t, testkit.Sizes{1, 2}, entries, func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) error {
+		return contend(t.Context(), s, testkit.AllAndSubmit()["Submit"], guards["Mutex"](), func(w *skua.Worker) (err error) {
+			onAGoroutine(w, func(ctx context.Context) {
+				time.Sleep(50 * time.Millisecond) // Other tasks take every slot meanwhile.
+				err = enter(ctx, s, 3, testkit.SleepingBody(0))
+			})
+			return err
+		})
+	})
+}

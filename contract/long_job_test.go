@@ -295,3 +295,14 @@ func TestHighWorkGetsInBesideAsManyRecursionsAsCanBeSetAside(t *testing.T) {
 		assertShortJobsGetIn(t, s, high, shortWait)
 	})
 }
+
+// The short job gives up its slot at every item, and so must get in many times.
+func TestShortJobOfManyStepsEndsBesideALongLoop(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{2, 4}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		beside(t, s, longLoops()["For"], normal, func() {
+			for range 10 {
+				require.Less(t, testkit.Elapsed(func() { assert.NoError(t, enter(t.Context(), s, 20, blockingFor(stepTime))) }), shortWait)
+			}
+		})
+	})
+}

@@ -343,3 +343,16 @@ func TestAskerWhoseNeighbourFailsSpoilsNoKey(t *testing.T) {
 		assertMemoized(t, 9, m, 3)
 	})
 }
+
+func TestOutsideAskerThatADrainRefusesSpoilsNoKeyForTasks(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
+		m := skua.NewMemo(t.Context(), s, addOne)
+		require.NoError(t, s.Submit(func(*skua.Worker) {
+			time.Sleep(time.Hour)
+			assertMemoized(t, 1, m, 0)
+		}))
+		closing := testkit.Start(s.Close)
+		assert.ErrorIs(t, errOfKey(t.Context(), m, 0), skua.ErrClosed)
+		assert.NoError(t, closing.Err())
+	})
+}
