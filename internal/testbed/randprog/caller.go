@@ -16,13 +16,16 @@ type caller struct {
 	dice
 	budget int
 
-	w     *skua.Worker // nil outside the scheduler
-	scope *scope       // nil outside the scheduler
+	w        *skua.Worker // nil outside the scheduler
+	outer    *skua.Worker // of the function that made it, or nil
+	scope    *scope       // nil outside the scheduler
+	pipeline *scope       // whose source it is, or nil
 
 	client  bool     // no task waits for it, so it may wait for them all
 	blocked bool     // inside Block
 	locked  bool     // it, or a task that waits for it, holds the program's lock
 	sent    []*scope // what it has submitted
+	made    []*scope // all its calls
 }
 
 // moves returns the calls that are legal here, the common ones more than once.
@@ -36,17 +39,17 @@ func (c *caller) moves() []func() {
 			omitted >>= 1
 		}
 	}
-	inTask, free := c.w != nil, !c.locked
+	inTask, free := c.w != nil, !c.locked || c.Stall
 	add(true, c.asyncAndGet, c.readStats)
-	add(c.usesPar, c.loop, c.loop, c.sort)
-	add(inTask, c.join, c.join, c.fineJoins, c.joinAndRecover)
-	add(inTask, c.misbehave, c.misbehave)
+	add(c.usesPar, c.loop, c.loop, c.find, c.cheapLoop, c.sort)
+	add(inTask, c.join, c.join, c.each, c.fineJoins, c.joinAndRecover, c.spawn, c.spawn, c.spawn)
+	add(inTask, c.misbehave, c.misbehave, c.askContext, c.askContext)
 	add(c.resizes, c.resize)
-	add(free, c.submit, c.submit, c.run, c.group, c.futures)
-	add(free && c.usesPar, c.stream, c.streamChunks)
-	add(free && inTask, c.spawn, c.spawn, c.spawn, c.block, c.w.Yield)
-	add(free && inTask && c.locks && !c.blocked, c.holdLock, c.holdLock, c.holdLock)
-	add(c.blocked && c.mayWaitOutside(), c.startOutsider)
+	add(free, c.submit, c.submit, c.run, c.group, c.futures, c.memo)
+	add(free && c.usesPar, c.stream, c.stream, c.streamChunks)
+	add(free && inTask, c.block, c.w.Yield, c.longJob)
+	add(!c.locked && inTask && c.locks && !c.blocked, c.holdLock, c.holdLock, c.holdLock)
+	add(!c.locked && c.blocked && c.mayWaitOutside(), c.startOutsider)
 	add(free && (inTask || c.client), c.wait)
 	add(free && (inTask || c.client) && c.endsEarly && c.oneIn(4), c.end)
 	return moves
@@ -69,13 +72,19 @@ func (c *caller) perform() {
 func (c *caller) child() *caller {
 	share := c.IntN(1 + c.budget*2/3)
 	c.budget -= share
-	return &caller{program: c.program, dice: c.fork(), budget: share, scope: c.scope, locked: c.locked}
+	return &caller{program: c.program, dice: c.fork(), budget: share, outer: c.w, scope: c.scope, locked: c.locked}
 }
 
 // work is a leaf. Two on one slot, or one on a slot too many, break the limit.
 func (c *caller) work() {
+	if c.w != nil || c.pipeline != nil {
+		c.expect(skua.Current() == c.s, "Current is not the scheduler that the caller works for")
+	}
 	if c.w != nil && !c.blocked {
 		id, limit := c.w.ID(), c.config.Workers
+		if id == -1 && c.Stall {
+			return
+		}
 		if c.resizes {
 			limit = maxWorkers
 		}
@@ -102,41 +111,84 @@ func (c *caller) work() {
 func (c *caller) misbehave() {
 	sc := c.scope
 	switch n := c.IntN(4); {
-	case n == 0 && c.errors && sc.kind != stream:
+	case n == 0 && c.errors:
 		sc.fail()
-		c.w.Fail(errInjected)
+		c.w.Fail(failure{scope: sc})
 		c.expect(sc.kind == submitted || c.w.Context().Err() != nil, "Fail did not cancel its %s", sc.kind)
 	case n == 1 && c.cancels:
 		sc.cancelOwnContext()
 	case n == 2 && c.panics:
 		sc.troubled.Store(true)
-		c.throw()
+		sc.throw()
 	case n == 3 && c.goexits:
 		sc.troubled.Store(true)
 		runtime.Goexit()
 	}
 }
 
-func (sc *scope) cancelOwnContext() {
-	if sc.cancel != nil {
-		sc.troubled.Store(true)
-		sc.cancel()
+// askContext checks that the task's context ends only for a reason, and that all ways to ask agree.
+func (c *caller) askContext() {
+	sc, ended := c.scope, false
+	switch c.IntN(4) {
+	case 0:
+		if ended = c.w.Canceled(); ended {
+			sc.failed.Store(true)
+		}
+	case 1:
+		ended = isClosed(c.w.Context().Done())
+	case 2:
+		ended = context.Cause(c.w.Context()) != nil
+	default:
+		ctx := c.w.Context()
+		sc.seen.Store(&ctx)
+		ended = ctx.Err() != nil
+		c.expect(!ended || isClosed(ctx.Done()), "the context of %s has an error, but is not done", sc.kind)
+	}
+	if ended {
+		c.expect(sc.isTroubled(), "the context of %s ended for no reason", sc.kind)
+		c.expect(c.w.Context().Err() != nil, "the context of %s has ended, but has no error", sc.kind)
 	}
 }
 
-// newScope opens the ledger of a call. If the caller is sure to wait for that
-// call, it may run under the caller's context.
-func (c *caller) newScope(k kind, awaited bool) *scope {
-	sc := &scope{program: c.program, kind: k, outside: c.w == nil, ctx: context.Background()}
-	if awaited && c.w != nil && !c.oneIn(4) {
+func isClosed(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (sc *scope) cancelOwnContext() {
+	if sc.cancel != nil {
+		sc.troubled.Store(true)
+		sc.cancel(errWithdrawn)
+	}
+}
+
+// newScope opens the ledger of a call. Most of a task's calls run under its context.
+func (c *caller) newScope(k kind) *scope {
+	sc := &scope{program: c.program, kind: k, outside: c.w == nil && c.pipeline == nil, ctx: context.Background()}
+	if c.pipeline != nil {
+		sc.causes = []*scope{c.pipeline}
+		if k == future { // Nobody may wait for it, and then the pipeline's end cancels it.
+			sc.troubled.Store(true)
+		}
+	}
+	if k != submitted && c.w != nil && !c.oneIn(4) {
 		sc.ctx, sc.causes = c.w.Context(), []*scope{c.scope}
 	}
 	if c.cancels && k != submitted && c.oneIn(2) {
-		sc.ctx, sc.cancel = context.WithCancel(sc.ctx)
+		sc.ctx, sc.cancel = context.WithCancelCause(sc.ctx)
 		if c.oneIn(10) {
 			sc.cancelOwnContext()
 		}
 	}
+	return c.record(sc)
+}
+
+func (c *caller) record(sc *scope) *scope {
+	c.made = append(c.made, sc)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.scopes = append(c.scopes, sc)
@@ -146,8 +198,20 @@ func (c *caller) newScope(k kind, awaited bool) *scope {
 // A body is a function that the library is to call at most once.
 type body = func(*skua.Worker) error
 
-// part returns a body that belongs to sc: a task, or else an item of a loop.
+// part returns a body that belongs to sc, and that may fail: a task, or else an item of a loop.
 func (c *caller) part(sc *scope, isTask bool) body {
+	fn, fails := c.soundPart(sc, isTask, func(*caller) {}), c.errors && c.oneIn(8)
+	return func(w *skua.Worker) error {
+		if err := fn(w); err != nil || !fails {
+			return err
+		}
+		sc.fail()
+		return failure{scope: sc}
+	}
+}
+
+// soundPart is part for a body that returns no error but its context's. Its last move is last.
+func (c *caller) soundPart(sc *scope, isTask bool, last func(*caller)) body {
 	child := c.child()
 	child.scope = sc
 	sc.accepted.Add(1)
@@ -165,23 +229,25 @@ func (c *caller) part(sc *scope, isTask bool) body {
 		if isTask {
 			sc.tasks.Add(1)
 		}
-		child.performOn(w, func(t *thrown) {
+		child.performOn(w, last, func(t *thrown) {
 			sc.fail()
 			if t != nil && isTask {
 				t.leftTask.Store(true)
 			}
 		})
-		if child.errors && child.oneIn(8) {
-			sc.fail()
-			return errInjected
+		if child.oneIn(4) {
+			return w.Context().Err()
 		}
 		return nil
 	}
 }
 
-// performOn is perform inside a task. A panic or Goexit calls unwinding on its way out.
-func (c *caller) performOn(w *skua.Worker, unwinding func(*thrown)) {
-	c.w = w
+// performOn is perform and then last, inside a task unless w is nil. A panic or Goexit calls unwinding
+// on its way out.
+func (c *caller) performOn(w *skua.Worker, last func(*caller), unwinding func(*thrown)) {
+	if c.w = w; w != nil && c.outer != nil && c.oneIn(4) {
+		c.w = c.outer // as a closure that captures it would
+	}
 	returned := false
 	defer func() {
 		if returned {
@@ -195,6 +261,7 @@ func (c *caller) performOn(w *skua.Worker, unwinding func(*thrown)) {
 		}
 	}()
 	c.perform()
+	last(c)
 	returned = true
 }
 
@@ -207,12 +274,14 @@ func asTask(fn body) skua.Task {
 	}
 }
 
+func (d dice) priority() skua.Priority { return pick(d, skua.High, skua.Normal, skua.Low) }
+
 // task returns a task of sc and options for it.
 func (c *caller) task(sc *scope) (body, []skua.Option) {
 	fn := c.part(sc, true)
 	var opts []skua.Option
 	if c.oneIn(4) {
-		opts = append(opts, skua.WithPriority(pick(c.dice, skua.High, skua.Normal, skua.Low)))
+		opts = append(opts, skua.WithPriority(c.priority()))
 	}
 	if c.timeouts && c.oneIn(4) {
 		sc.troubled.Store(true)

@@ -1,42 +1,127 @@
 package randprog
 
 import (
-	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"slices"
-	"strings"
 	"sync/atomic"
 
 	"github.com/skua/skua"
 	"github.com/skua/skua/par"
 )
 
-// items returns the indices of a loop or a stream, its function and its options.
-func (c *caller) items(sc *scope) ([]int, func(*skua.Worker, int) error, []par.Option) {
-	indices := make([]int, c.IntN(1+min(c.Size/2, pick(c.dice, 4, 4, 40))))
-	bodies := make([]body, len(indices))
-	for _, i := range c.Perm(len(indices)) {
-		indices[i], bodies[i] = i, c.part(sc, false)
-	}
-	var opts []par.Option
-	inProgress := &gauge{limit: pick(c.dice, 0, 0, 1, 2, 3)}
+// options returns those of a loop or a Stream, and a gauge for the limit among them.
+func (c *caller) options() (opts []par.Option, inProgress *gauge) {
+	inProgress = &gauge{limit: pick(c.dice, 0, 0, 1, 2, 3)}
 	if inProgress.limit > 0 {
 		opts = append(opts, par.Limit(inProgress.limit))
 	}
-	if sc.kind == loop && c.oneIn(3) {
+	if c.oneIn(3) {
 		opts = append(opts, par.Grain(1+c.IntN(5)))
 	}
-	return indices, func(w *skua.Worker, i int) error {
+	if c.oneIn(4) {
+		opts = append(opts, par.Priority(c.priority()))
+	}
+	return opts, inProgress
+}
+
+func (c *caller) indices() []int { return upTo(c.IntN(1 + min(c.Size/2, pick(c.dice, 4, 4, 40)))) }
+
+// items returns a function that runs the body that newBody made for an index, and options for it.
+func (c *caller) items(sc *scope, n int, newBody func(i int) body) (func(*skua.Worker, int) error, []par.Option) {
+	bodies := make([]body, n)
+	for _, i := range c.Perm(n) {
+		bodies[i] = newBody(i)
+	}
+	opts, inProgress := c.options()
+	return func(w *skua.Worker, i int) error {
 		defer inProgress.hold(sc)()
 		return bodies[i](w)
 	}, opts
 }
 
 func (c *caller) loop() {
-	sc := c.newScope(loop, true)
-	xs, item, opts := c.items(sc)
+	sc, xs := c.newScope(loop), c.indices()
+	item, opts := c.items(sc, len(xs), func(int) body { return c.part(sc, false) })
+	c.loopOver(sc, xs, item, opts)
+}
+
+// cheapLoop has items so quick, and so many, that they run in stretches.
+func (c *caller) cheapLoop() {
+	sc, xs := c.newScope(loop), upTo(c.IntN(pick(c.dice, 1, 1, 1, c.Size/4)*c.Size))
+	opts, _ := c.options()
+	if c.oneIn(3) {
+		c.scan(sc, len(xs), opts)
+		return
+	}
+	calls, cancelAt := make([]int, len(xs)), c.IntN(1+4*len(xs))
+	err := c.loopOver(sc, xs, func(_ *skua.Worker, i int) error {
+		if calls[i]++; i == cancelAt {
+			sc.cancelOwnContext()
+		}
+		return nil
+	}, opts)
+	c.expect(!slices.ContainsFunc(calls, func(n int) bool { return n > 1 || n == 0 && err == nil }), "a loop skipped or repeated an item")
+}
+
+// A span is the indices from first to last. Only neighbours, in order, add up to another.
+type span struct{ first, last int }
+
+func (c *caller) scan(sc *scope, n int, opts []par.Option) {
+	got, want := make([]span, n), make([]span, n)
+	for i := range n {
+		got[i], want[i] = span{i, i}, span{0, i}
+	}
+	err := sc.await(func() error {
+		return par.Scan(sc.ctx, c.s, got, func(a, b span) span {
+			if a.last+1 != b.first {
+				c.expect(false, "Scan put %v before %v", a, b)
+			}
+			return span{a.first, b.last}
+		}, opts...)
+	})
+	c.expect(err != nil || slices.Equal(got, want), "a Scan of %d is wrong", n)
+}
+
+// find checks that Find answers as a serial search would, whatever the items beyond the answer return.
+func (c *caller) find() {
+	sc, n := c.newScope(loop), len(c.indices())
+	matchAt, failAt := c.IntN(1+2*n), 2*n+1
+	if c.errors {
+		failAt = c.IntN(1 + 2*n)
+	}
+	answer := min(matchAt, failAt, n)
+	if answer == failAt && answer < n {
+		sc.fail()
+	}
+	item, opts := c.items(sc, n, func(i int) body {
+		fn := c.soundPart(sc, false, func(*caller) {})
+		if i <= answer {
+			return fn
+		}
+		sc.accepted.Add(-1) // It need not run.
+		return func(w *skua.Worker) error {
+			sc.accepted.Add(1)
+			return fn(w)
+		}
+	})
+	_ = sc.await(func() error {
+		at, found, err := par.Find(sc.ctx, c.s, 0, n, func(w *skua.Worker, i int) (bool, error) {
+			if err := item(w, i); err != nil || i < failAt {
+				return i >= matchAt, err
+			}
+			return false, failure{sc, i}
+		}, opts...)
+		c.expect(err != nil || found == (answer < n) && (!found || at == answer), "Find returned %d and %t, not %d of %d", at, found, answer, n)
+		if itemErr, ok := errors.AsType[*par.ItemError](err); ok {
+			c.expect(itemErr.Index == answer, "Find returned the error of item %d, not %d", itemErr.Index, answer)
+		}
+		return err
+	})
+}
+
+// loopOver runs item for each of xs, which are indices, with one of the loops.
+func (c *caller) loopOver(sc *scope, xs []int, item func(*skua.Worker, int) error, opts []par.Option) error {
 	piece := func(w *skua.Worker, xs []int) ([]int, error) {
 		for _, i := range xs {
 			if err := item(w, i); err != nil {
@@ -45,9 +130,10 @@ func (c *caller) loop() {
 		}
 		return slices.Clone(xs), nil
 	}
+	concat := func(a, b []int) []int { return append(a, b...) }
 	got, want := xs, xs
 	err := sc.await(func() (err error) {
-		switch c.IntN(5) {
+		switch c.IntN(6) {
 		case 0:
 			err = par.For(sc.ctx, c.s, 0, len(xs), item, opts...)
 		case 1:
@@ -60,16 +146,25 @@ func (c *caller) loop() {
 		case 3:
 			want = slices.DeleteFunc(slices.Clone(xs), func(i int) bool { return i%3 == 0 })
 			got, err = par.Filter(sc.ctx, c.s, xs, func(w *skua.Worker, i int) (bool, error) { return i%3 != 0, item(w, i) }, opts...)
+		case 4:
+			got, err = par.Fold(sc.ctx, c.s, 0, len(xs), func() []int { return nil }, func(w *skua.Worker, acc []int, lo, hi int) ([]int, error) {
+				more, err := piece(w, xs[lo:hi])
+				return concat(acc, more), err
+			}, concat, opts...)
 		default:
-			got, err = par.Reduce(sc.ctx, c.s, xs, piece, func(a, b []int) []int { return append(a, b...) }, opts...)
+			got, err = par.Reduce(sc.ctx, c.s, xs, piece, concat, opts...)
 		}
 		return err
 	})
 	c.expect(err != nil || slices.Equal(got, want), "a loop returned %v, not %v", got, want)
+	if itemErr, ok := errors.AsType[*par.ItemError](err); ok {
+		c.expect(errors.Is(itemErr, errInjected), "a loop blamed an item that was cut short: %v", err)
+	}
+	return err
 }
 
 func (c *caller) sort() {
-	sc := c.newScope(loop, true)
+	sc := c.newScope(loop)
 	length := c.IntN(30)
 	if c.oneIn(30) {
 		length = c.IntN(100 * c.Size) // long enough to be split
@@ -93,15 +188,16 @@ func (c *caller) sort() {
 		}
 	}
 	input := slices.Clone(xs)
+	opts, _ := c.options()
 	err := sc.await(func() error {
 		switch c.IntN(3) {
 		case 0:
-			return par.Sort(sc.ctx, c.s, xs)
+			return par.Sort(sc.ctx, c.s, xs, opts...)
 		case 1:
-			return par.SortFunc(sc.ctx, c.s, xs, compare)
+			return par.SortFunc(sc.ctx, c.s, xs, compare, opts...)
 		default:
 			stable = true
-			return par.SortStableFunc(sc.ctx, c.s, xs, compare)
+			return par.SortStableFunc(sc.ctx, c.s, xs, compare, opts...)
 		}
 	})
 	c.expect(err != nil || slices.IsSortedFunc(xs, byTens), "a sort of %d left them out of order", length)
@@ -114,72 +210,4 @@ func (c *caller) sort() {
 		seen[x] = true
 	}
 	c.expect(!slices.Contains(seen, false), "a sort of %d lost an element", length)
-}
-
-func (c *caller) stream() {
-	sc := c.newScope(stream, true)
-	xs, item, opts := c.items(sc)
-	sourceFails, sourcePanics := c.errors && c.oneIn(4), c.panics && c.oneIn(8)
-	breakAt := c.IntN(1 + 4*len(xs))
-	if breakAt < len(xs) {
-		sc.troubled.Store(true)
-	}
-	source := func(yield func(int, error) bool) {
-		sc.active.Add(1)
-		defer sc.active.Add(-1)
-		for _, i := range xs {
-			if !yield(i, nil) {
-				return
-			}
-		}
-		if sourcePanics {
-			sc.fail()
-			sc.throw()
-		}
-		if sourceFails {
-			sc.fail()
-			yield(0, errInjected)
-		}
-	}
-	_ = sc.await(func() (failure error) {
-		next, ended := 0, false
-		for got, err := range par.Stream(sc.ctx, c.s, source, func(w *skua.Worker, i int) (int, error) { return i, item(w, i) }, opts...) {
-			c.expect(!ended, "a Stream went on after %v", failure)
-			failure = cmp.Or(err, failure)
-			if itemErr, ok := errors.AsType[*par.ItemError](err); ok && !errors.Is(err, context.Canceled) { // which may have an outer loop's as its cause
-				got = itemErr.Index
-			} else if err != nil {
-				ended = true
-				continue
-			}
-			c.expect(got == next, "a Stream delivered item %d in place of %d", got, next)
-			if next == breakAt {
-				return errInjected
-			}
-			next++
-			c.work()
-		}
-		c.expect(ended || next == len(xs), "a Stream ended quietly after %d of %d items", next, len(xs))
-		return failure
-	})
-}
-
-func (c *caller) streamChunks() {
-	sc := c.newScope(stream, true)
-	input := strings.Repeat("a,\"b\nc\"\r\n\nd,e\n", c.IntN(10))
-	chunks := par.LineChunks(strings.NewReader(input), 1+c.IntN(40))
-	if c.oneIn(2) {
-		chunks = par.CSVChunks(strings.NewReader(input), 1+c.IntN(40), ',')
-	}
-	var output bytes.Buffer
-	err := sc.await(func() error {
-		for data, err := range par.Stream(sc.ctx, c.s, chunks, func(_ *skua.Worker, chunk par.Chunk) ([]byte, error) { return chunk.Data, nil }) {
-			if err != nil {
-				return err
-			}
-			output.Write(data)
-		}
-		return nil
-	})
-	c.expect(err != nil || output.String() == input, "the chunks of %q add up to %q", input, &output)
 }

@@ -1,6 +1,7 @@
 package randprog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync/atomic"
@@ -9,10 +10,38 @@ import (
 	"github.com/skua/skua/internal/syncx"
 )
 
-func (c *caller) spawn() { c.w.Spawn(asTask(c.part(c.scope, c.scope.kind != stream))) }
+func (c *caller) spawn() {
+	sc := c.scope
+	task, asks := asTask(c.part(sc, true)), c.oneIn(2)
+	c.w.Spawn(func(w *skua.Worker) {
+		if task(w); asks && sc.kind != submitted && w.Context().Err() != nil {
+			sc.failed.Store(true) // It has no way to say whether it stopped early.
+		}
+	})
+}
+
+// longJob lasts long enough, in time or in tasks, for other work to be given a turn.
+func (c *caller) longJob() {
+	switch c.IntN(8) {
+	case 0:
+		for range c.IntN(2 * c.Size) {
+			c.spawn()
+		}
+	case 1:
+		for range c.IntN(2 * c.Size) {
+			sc := c.newScope(run)
+			_ = sc.await(func() error { return c.s.Run(sc.ctx, c.part(sc, true)) })
+		}
+	default:
+		for range c.IntN(c.Size / 4) {
+			c.work()
+			c.w.Yield()
+		}
+	}
+}
 
 func (c *caller) submit() {
-	sc := c.newScope(submitted, false)
+	sc := c.newScope(submitted)
 	fn, opts := c.task(sc)
 	var err error
 	if c.oneIn(2) {
@@ -49,16 +78,32 @@ func (c *caller) patience() (ctx context.Context, mayEnd bool) {
 }
 
 func (c *caller) run() {
-	sc := c.newScope(run, true)
+	sc := c.newScope(run)
 	fn, opts := c.task(sc)
-	_ = sc.await(func() error { return c.s.Run(sc.ctx, fn, opts...) })
+	if c.oneIn(8) {
+		fn, opts = sc.needs(c.nextFuture(nil), fn, opts)
+	}
+	_ = sc.await(func() error {
+		if c.oneIn(2) {
+			return c.s.Run(sc.ctx, fn, opts...)
+		}
+		value, err := skua.Call(sc.ctx, c.s, yielding(sc, fn), opts...)
+		c.expect(err == nil && value == sc || err != nil && value == nil, "Call has the wrong value, with the error %v", err)
+		return err
+	})
 }
 
 func (c *caller) group() {
-	sc := c.newScope(group, true)
+	sc := c.newScope(group)
+	var dependency promise
+	if c.oneIn(6) {
+		dependency = c.nextFuture(nil)
+		sc.dependOn(dependency.scope)
+	}
 	g := c.s.Group(sc.ctx)
 	members := &gauge{limit: c.IntN(4)}
-	g.SetLimit(members.limit)
+	limit := members.limit
+	g.SetLimit(limit)
 
 	member := func(fn body, then func()) body {
 		return func(w *skua.Worker) error {
@@ -68,17 +113,35 @@ func (c *caller) group() {
 			return err
 		}
 	}
-	for range c.IntN(5) {
+	var unfinished atomic.Int32 // of the tasks that the limit has let in
+	for range c.IntN(pick(c.dice, 5, 5, 12)) {
 		fn, opts := c.task(sc)
 		then := func() {}
 		if c.oneIn(4) {
 			then = c.groupFromInside(g, sc, member)
 		}
+		if dependency.scope != nil && c.oneIn(2) {
+			g.Go(member(after(dependency, fn), then), append(opts, skua.DependsOn(dependency.Future))...)
+			continue
+		}
+		fn = member(fn, func() {
+			then()
+			unfinished.Add(-1)
+		})
 		if c.oneIn(4) {
-			mayBeFull := members.limit > 0 || c.config.QueueLimit > 0 || syncx.Exploring // where deques have little room
-			sc.noteRefusal(g.TryGo(member(fn, then), opts...), mayBeFull)
+			mayBeFull := limit > 0 || c.config.QueueLimit > 0 || syncx.Exploring // where deques have little room
+			err := g.TryGo(fn, opts...)
+			if sc.noteRefusal(err, mayBeFull); err != nil {
+				continue
+			}
 		} else {
-			g.Go(member(fn, then), opts...)
+			g.Go(fn, opts...)
+		}
+		n := int(unfinished.Add(1))
+		c.expect(limit == 0 || n <= limit || sc.isTroubled(), "Go returned with %d tasks unfinished, and a limit of %d", n, limit)
+		if c.oneIn(10) { // never above the first, which the gauge knows
+			limit = 1 + c.IntN(cmp.Or(members.limit, 3))
+			g.SetLimit(limit)
 		}
 	}
 	if c.oneIn(4) {
@@ -99,143 +162,23 @@ func (c *caller) groupFromInside(g *skua.Group, sc *scope, member func(body, fun
 	}
 }
 
-// A promise is a future with its ledger. Its value is that ledger too.
-type promise struct {
-	*skua.Future[*scope]
-	scope *scope
-}
-
-func yielding(sc *scope, fn body) func(*skua.Worker) (*scope, error) {
-	return func(w *skua.Worker) (*scope, error) { return sc, fn(w) }
-}
-
-func (c *caller) get(p promise) {
-	if c.mayWaitOutside() && !syncx.Exploring && c.oneIn(3) {
-		<-p.Done()
-	}
-	if ctx, mayEnd := c.patience(); mayEnd {
-		_, err := p.Get(ctx)
-		c.expect(err == nil || isPlausible(err), "Get returned %v", err)
-	}
-	value, err := p.Get(context.Background())
-	p.scope.judge(err)
-	c.expect(err != nil || value == p.scope, "a future has the wrong value")
-}
-
-func (c *caller) asyncAndGet() {
-	sc := c.newScope(future, true)
-	c.get(promise{skua.Async(sc.ctx, c.s, yielding(sc, c.part(sc, true))), sc})
-}
-
-// futures builds a small graph of futures, and perhaps leaves it to the scheduler.
-func (c *caller) futures() {
-	awaited := !c.oneIn(4)
-	var graph []promise
-	for range 1 + c.IntN(4) {
-		graph = append(graph, c.nextFuture(graph, awaited))
-	}
-	if c.oneIn(4) {
-		dependency, sc := pick(c.dice, graph...), c.newScope(submitted, false)
-		fn := sc.after(c.part(sc, true), dependency)
-		sc.noteRefusal(c.s.Submit(asTask(fn), skua.DependsOn(dependency.Future)), c.config.QueueLimit > 0)
-	}
-	if c.cancels && c.oneIn(2) {
-		victim := pick(c.dice, graph...)
-		victim.scope.troubled.Store(true)
-		victim.Cancel()
-	}
-	if !awaited {
-		return
-	}
-	for _, i := range c.Perm(len(graph)) {
-		c.get(graph[i])
-	}
-}
-
-func (c *caller) nextFuture(earlier []promise, awaited bool) promise {
-	sc := c.newScope(future, awaited)
-	fn, opts := c.task(sc)
-	if len(earlier) > 0 && c.oneIn(3) {
-		source := pick(c.dice, earlier...)
-		fn = sc.after(fn, source)
-		return promise{skua.Then(source.Future, func(w *skua.Worker, value *scope) (*scope, error) {
-			sc.expect(value == source.scope, "Then got the wrong value")
-			return sc, fn(w)
-		}, opts...), sc}
-	}
-	for _, dependency := range earlier {
-		if c.oneIn(2) {
-			fn, opts = sc.after(fn, dependency), append(opts, skua.DependsOn(dependency.Future))
-		}
-	}
-	return promise{skua.Async(sc.ctx, c.s, yielding(sc, fn), opts...), sc}
-}
-
-// after returns fn with a check that dependency has succeeded before it starts.
-func (sc *scope) after(fn body, dependency promise) body {
-	sc.causes = append(sc.causes, dependency.scope)
-	return func(w *skua.Worker) error {
-		sc.expect(dependency.scope.isComplete() && !dependency.scope.failed.Load(), "a task started before its dependency had succeeded")
-		return fn(w)
-	}
-}
-
-func (c *caller) join() {
-	var started, ended [2]atomic.Int32
-	halves := [2]*caller{c.child(), c.child()}
-	half := func(w *skua.Worker, i int) int {
-		started[i].Add(1)
-		defer ended[i].Add(1)
-		halves[i].blocked = c.blocked
-		halves[i].performOn(w, func(*thrown) { c.scope.troubled.Store(true) })
-		return i
-	}
-	defer func() {
-		n := started[1].Load()
-		c.expect(n <= 1 && n == ended[1].Load(), "a Join ended with its second half started %d times and ended %d", n, ended[1].Load())
-	}()
-	if c.oneIn(2) {
-		c.w.Both(func(w *skua.Worker) { half(w, 0) }, func(w *skua.Worker) { half(w, 1) })
-	} else {
-		a, b := skua.Join(c.w, half, 0, 1)
-		c.expect(a == 0 && b == 1, "Join returned %d and %d", a, b)
-	}
-	c.expect(ended[0].Load() == 1 && ended[1].Load() == 1, "a Join returned without running each half once")
-}
-
-func (c *caller) joinAndRecover() {
-	defer func() {
-		value := recover()
-		_, ours := value.(*thrown)
-		c.expect(value == nil || ours, "a Join panicked with %v", value)
-	}()
-	c.join()
-}
-
-func countLeaves(w *skua.Worker, depth int) int {
-	if depth == 0 {
-		return 1
-	}
-	a, b := skua.Join(w, countLeaves, depth-1, depth-1)
-	return a + b
-}
-
-// fineJoins forks often enough for Join to take its path for fine grain.
-func (c *caller) fineJoins() {
-	depth := c.IntN(min(c.Size/8, 10) + 1)
-	n := countLeaves(c.w, depth)
-	c.expect(n == 1<<depth, "a tree of Joins %d deep has %d leaves", depth, n)
-}
-
 func (c *caller) block() {
 	inner := c.child()
 	inner.w, inner.blocked = c.w, true
-	c.w.Block(inner.perform)
+	if c.oneIn(2) {
+		c.w.Block(inner.perform)
+		return
+	}
+	id, err := skua.Blocking(c.w, func() (int, error) {
+		inner.perform()
+		return c.w.ID(), errInjected
+	})
+	c.expect(id == -1 && errors.Is(err, errInjected), "Blocking returned slot %d and %v", id, err)
 }
 
 func (c *caller) startOutsider() {
 	outsider := c.child()
-	outsider.scope = nil
+	outsider.scope, outsider.outer = nil, nil
 	var goroutines crowd
 	goroutines.start(outsider.perform)
 	goroutines.wait()
@@ -245,8 +188,8 @@ func (c *caller) startOutsider() {
 func (c *caller) holdLock() {
 	inner := c.child()
 	inner.w, inner.locked = c.w, true
-	c.lock.acquire()
-	defer c.lock.release()
+	c.lock.Lock()
+	defer c.lock.Unlock()
 	inner.perform()
 }
 

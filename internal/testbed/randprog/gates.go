@@ -31,11 +31,11 @@ func (t *tally) replaceZero(n int) {
 	t.n = n
 }
 
-// A lock is a mutex that the scheduler knows nothing of.
+// A lock is a mutex that the scheduler cannot see anybody wait for.
 type lock struct{ holders tally }
 
-func (l *lock) acquire() { l.holders.replaceZero(1) }
-func (l *lock) release() { l.holders.add(-1) }
+func (l *lock) Lock()   { l.holders.replaceZero(1) }
+func (l *lock) Unlock() { l.holders.add(-1) }
 
 // A crowd is a set of goroutines outside the scheduler.
 type crowd struct{ running tally }

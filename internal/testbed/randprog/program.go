@@ -6,7 +6,6 @@
 package randprog
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -25,6 +24,9 @@ const maxWorkers = 6
 type Options struct {
 	Size  int  // at most about this many calls
 	Sleep bool // tasks may sleep, which is free in a synctest bubble
+
+	// Stall has tasks hold a sync.Mutex across any wait. That may take seconds, and needs the real clock.
+	Stall bool
 }
 
 // traits are what a program may do. Each has only some, so that one kind of
@@ -40,11 +42,13 @@ type program struct {
 	config  skua.Config
 	s       *skua.Scheduler
 
-	lock     lock
+	lock     sync.Locker
+	sources  crowd // of Streams, which may return before those have
 	slotBusy [maxWorkers]atomic.Bool
 	local    *skua.Local[int64]
 
 	ending, aborted atomic.Bool
+	auditing        atomic.Bool  // no source may begin
 	reported        atomic.Bool  // a Wait or an ending has returned an error
 	gaveUp          atomic.Bool  // one has returned an error that may be its own context's or a task's
 	leaves          atomic.Int64 // what the values of local must add up to
@@ -59,11 +63,14 @@ type program struct {
 // Run runs the program that seed stands for, and returns the promises that it saw broken.
 func Run(seed uint64, opts Options) error {
 	d := newDice(seed)
-	p := &program{Options: opts, local: skua.NewLocal(func() int64 { return 0 })}
+	p := &program{Options: opts, lock: new(lock), local: skua.NewLocal(func() int64 { return 0 })}
 	p.traits = traits{
 		errors: d.oneIn(3), panics: d.oneIn(3), goexits: d.oneIn(4), cancels: d.oneIn(3),
 		timeouts: d.oneIn(4) && !syncx.Exploring, // A context's timer is beyond the explorer's control.
 		sheds:    d.oneIn(4), resizes: d.oneIn(3), locks: d.oneIn(3), endsEarly: d.oneIn(3), usesPar: d.oneIn(2),
+	}
+	if opts.Stall {
+		p.lock, p.locks = new(sync.Mutex), true
 	}
 	for range d.IntN(3) {
 		p.omitted |= d.Uint64()
@@ -92,6 +99,8 @@ func Run(seed uint64, opts Options) error {
 	}
 	clients.wait()
 	p.noteReport(p.s.Close())
+	p.auditing.Store(true)
+	p.sources.wait()
 
 	p.audit()
 	if len(p.violations) > 0 {
@@ -151,15 +160,16 @@ func (p *program) audit() {
 
 // A thrown is the value of a panic that the program raises on purpose.
 type thrown struct {
+	failure
 	leftTask atomic.Bool
 	reports  atomic.Int32
 }
 
-func (p *program) throw() {
-	t := new(thrown)
-	p.mu.Lock()
-	p.thrown = append(p.thrown, t)
-	p.mu.Unlock()
+func (sc *scope) throw() {
+	t := &thrown{failure: failure{scope: sc}}
+	sc.mu.Lock()
+	sc.thrown = append(sc.thrown, t)
+	sc.mu.Unlock()
 	panic(t)
 }
 
@@ -169,18 +179,6 @@ func (p *program) onPanic(e *skua.PanicError) {
 		return
 	}
 	p.expect(p.goexits && errors.Is(e, skua.ErrGoexit), "unexpected panic: %v\n%s", e.Value, e.Stack)
-}
-
-var errInjected = errors.New("injected error")
-
-// isPlausible reports whether err is of a kind that a program can bring about.
-func isPlausible(err error) bool {
-	for _, known := range []error{errInjected, context.Canceled, context.DeadlineExceeded, skua.ErrClosed, skua.ErrQueueFull, skua.ErrInvalid} {
-		if errors.Is(err, known) {
-			return true
-		}
-	}
-	return errors.As(err, new(*skua.PanicError))
 }
 
 // dice are one goroutine's source of choices.

@@ -18,11 +18,9 @@ import (
 var (
 	duration  = flag.Duration("randprog.for", 2*time.Second, "how long to run programs")
 	firstSeed = flag.Uint64("randprog.seed", 1, "seed of the first program")
+	hangAfter = flag.Duration("randprog.hang", 20*time.Second, "how long a program may take, which must allow for a busy machine")
 	repeat    = flag.Bool("randprog.repeat", false, "run the first program again and again")
 )
-
-// hangAfter is thousands of times what a program takes, so that a busy machine is no hang.
-const hangAfter = 20 * time.Second
 
 func TestRandomPrograms(t *testing.T) {
 	t.Setenv("GODEBUG", "tracebacklabels=1") // A crash then shows the scheduler's name, which holds the seed.
@@ -41,7 +39,7 @@ func TestRandomPrograms(t *testing.T) {
 // which Join needs to see fine grain.
 func runProgram(t *testing.T, seed uint64) {
 	replay := fmt.Sprintf("replay: go test ./internal/testbed/randprog -randprog.seed=%d -randprog.repeat", seed)
-	watchdog := time.AfterFunc(hangAfter, func() {
+	watchdog := time.AfterFunc(*hangAfter, func() {
 		debug.SetTraceback("all")
 		panic("a program hangs; " + replay)
 	})

@@ -2,6 +2,7 @@ package randprog
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 )
@@ -14,6 +15,7 @@ const (
 	run       kind = "Run"
 	group     kind = "Group"
 	future    kind = "Future"
+	memo      kind = "Memo key"
 	loop      kind = "loop"
 	stream    kind = "Stream"
 )
@@ -25,7 +27,11 @@ type scope struct {
 	outside bool     // an outside caller made the call
 	causes  []*scope // those whose trouble may spread to it
 	ctx     context.Context
-	cancel  context.CancelFunc // nil unless ctx is its own
+	cancel  context.CancelCauseFunc // nil unless ctx is its own
+
+	dependencies []*scope                        // those of causes whose errors become its own
+	seen         atomic.Pointer[context.Context] // that one of its parts had
+	outcome      func() error                    // of a future; it does not wait
 
 	accepted, started, active atomic.Int32
 
@@ -59,9 +65,11 @@ func (sc *scope) judge(err error) {
 	sc.close()
 	if err != nil {
 		sc.expect(sc.isTroubled() && isPlausible(err), "%s failed for no reason: %v", sc.kind, err)
+		sc.expect(!errors.Is(err, neighbourOf{sc}), "%s took another's failure for its own: %v", sc.kind, err)
+		sc.expect(!errors.Is(err, errWithdrawn) || errors.Is(err, context.Canceled), "%s has a cause, but not its context's error: %v", sc.kind, err)
 		return
 	}
-	sc.expect(!sc.failed.Load(), "%s returned nil after a failure", sc.kind)
+	sc.expect(!sc.failed.Load(), "%s returned nil after a failure, or though it was cut short", sc.kind)
 	sc.expect(sc.isComplete(), "%s returned nil after %d of %d parts", sc.kind, sc.started.Load(), sc.accepted.Load())
 }
 
@@ -79,10 +87,16 @@ func (sc *scope) audit() {
 	sc.expect(sc.active.Load() == 0, "a part of %s outlived the scheduler", sc.kind)
 	sc.expect(started <= accepted, "%s ran a task that it had refused", sc.kind)
 	mayDrop := sc.isTroubled()
-	if sc.kind == submitted && len(sc.causes) == 0 {
+	if sc.kind == submitted && len(sc.dependencies) == 0 {
 		mayDrop = sc.aborted.Load()
 	}
 	sc.expect(mayDrop || started == accepted, "%s lost a task: %d of %d ran", sc.kind, started, accepted)
+	if sc.outcome != nil {
+		sc.judge(sc.outcome())
+	}
+	if ctx := sc.seen.Load(); ctx != nil && sc.kind != submitted {
+		sc.expect((*ctx).Err() != nil, "the context of %s outlived all its work", sc.kind)
+	}
 }
 
 // A gauge checks a limit on how many functions are in progress. Zero is no limit.
