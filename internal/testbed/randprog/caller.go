@@ -114,7 +114,7 @@ func (c *caller) misbehave() {
 	case n == 0 && c.errors:
 		sc.fail()
 		c.w.Fail(failure{scope: sc})
-		c.expect(sc.kind == submitted || c.w.Context().Err() != nil, "Fail did not cancel its %s", sc.kind)
+		c.expect(sc.kind == submitted || c.w.Context().Err() != nil && c.w.Canceled(), "Fail did not cancel its %s", sc.kind)
 	case n == 1 && c.cancels:
 		sc.cancelOwnContext()
 	case n == 2 && c.panics:
@@ -131,7 +131,10 @@ func (c *caller) askContext() {
 	sc, ended := c.scope, false
 	switch c.IntN(4) {
 	case 0:
-		if ended = c.w.Canceled(); ended {
+		for range pick(c.dice, 1, syncx.Tuned(300, 3)) { // A task that keeps asking is answered in another way.
+			ended = c.w.Canceled()
+		}
+		if ended {
 			sc.failed.Store(true)
 		}
 	case 1:
@@ -291,7 +294,7 @@ func (c *caller) task(sc *scope) (body, []skua.Option) {
 		sc.troubled.Store(true)
 		opts = append(opts, skua.NoWait())
 	}
-	if !c.oneIn(5) {
+	if !c.oneIn(5) || c.locked { // The slot that it is pinned to may be queueing for the lock.
 		return fn, opts
 	}
 	slot := c.IntN(c.config.Workers)
