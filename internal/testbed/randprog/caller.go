@@ -294,7 +294,7 @@ func (c *caller) task(sc *scope) (body, []skua.Option) {
 		sc.troubled.Store(true)
 		opts = append(opts, skua.NoWait())
 	}
-	if !c.oneIn(5) || c.locked { // The slot that it is pinned to may be queueing for the lock.
+	if !c.oneIn(5) || c.Stall { // Its slot might be parked on the lock while others idle, which is no stall.
 		return fn, opts
 	}
 	slot := c.IntN(c.config.Workers)

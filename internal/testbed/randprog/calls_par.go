@@ -43,7 +43,7 @@ func (c *caller) items(sc *scope, n int, newBody func(i int) body) (func(*skua.W
 func (c *caller) loop() {
 	sc, xs := c.newScope(loop), c.indices()
 	item, opts := c.items(sc, len(xs), func(int) body { return c.part(sc, false) })
-	c.loopOver(sc, xs, item, opts)
+	_ = c.loopOver(sc, xs, item, opts)
 }
 
 // cheapLoop has items so quick, and so many, that they run in stretches.

@@ -23,7 +23,7 @@ type failure struct {
 func (f failure) Error() string { return fmt.Sprint("a failure in a ", f.scope.kind) }
 
 func (f failure) Is(target error) bool {
-	if other, ok := target.(neighbourOf); ok { //nolint:errorlint // errors.Is does not unwrap its target
+	if other, ok := target.(neighbourOf); ok {
 		return !other.scope.answersFor(f.scope)
 	}
 	return errors.Is(errInjected, target)
