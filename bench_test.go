@@ -6,7 +6,9 @@ package skua_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -16,6 +18,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skua/skua"
+	"github.com/skua/skua/internal/clock"
 	"github.com/skua/skua/internal/testbed/workload"
 )
 
@@ -46,6 +49,33 @@ func BenchmarkSpawnTree(b *testing.B) {
 	workload.Sweep(b, []int{1, 2}, []int{100_000}, func(r *workload.Rig, n int) workload.Job {
 		return r.Leaves(workload.SpawnTree, n, 0)
 	})
+}
+
+// Some systems' clocks tick far less often than forks and items go by. Neither may slow down much.
+func BenchmarkCoarseClock(b *testing.B) {
+	jobs := map[string]func(*workload.Rig) workload.Job{
+		"fib":         func(r *workload.Rig) workload.Job { return r.Fib(30) },
+		"tree":        func(r *workload.Rig) workload.Job { return r.TreeSum(1<<16 - 1) },
+		"for-empty":   func(r *workload.Rig) workload.Job { return r.For(workload.NewBatch(1_000_000, 0)) },
+		"for-1us":     func(r *workload.Rig) workload.Job { return r.For(workload.NewBatch(10_000, time.Microsecond)) },
+		"short-loops": func(r *workload.Rig) workload.Job { return r.ShortLoops(1000, true) },
+	}
+	for _, name := range slices.Sorted(maps.Keys(jobs)) {
+		b.Run(name, func(b *testing.B) {
+			var onEachClock workload.Job
+			var forms []workload.Form
+			for _, tick := range []time.Duration{0, time.Microsecond, 15 * time.Millisecond} {
+				clock.Coarsen(tick)
+				onEachClock = jobs[name](workload.OnRig(b, 2))
+				clock.Coarsen(0)
+				form := onEachClock.Forms[0]
+				form.Name = fmt.Sprintf("tick-%dus", tick.Microseconds())
+				forms = append(forms, form)
+			}
+			onEachClock.Forms = forms
+			onEachClock.Benchmark(b)
+		})
+	}
 }
 
 var benchShapes = []struct {
