@@ -242,3 +242,19 @@ func TestLimitRaisesTheBoundOnOpenItems(t *testing.T) {
 		assert.Equal(t, 300, open.Peak())
 	})
 }
+
+func TestDefaultCapOnBlockedTasksComesBackAfterACrowd(t *testing.T) {
+	testkit.On(t, testkit.Sizes{2}, func(t *testing.T, s *skua.Scheduler) {
+		for range 2 {
+			gate := testkit.NewGate(t)
+			for range pastMaxBlocked {
+				require.NoError(t, s.Submit(func(w *skua.Worker) { w.Block(gate.Wait) }))
+			}
+			assert.Positive(t, testkit.Settled(s).Queued, "the whole crowd was let in at once")
+			time.Sleep(5 * time.Second)
+			assert.Zero(t, testkit.Settled(s).Queued)
+			gate.Open()
+			require.NoError(t, s.Wait(t.Context()))
+		}
+	})
+}

@@ -150,3 +150,43 @@ func TestCanceledOnTheOuterWorkerIsAboutTheTaskThatAsks(t *testing.T) {
 		})))
 	})
 }
+
+// askOften is as a fine search, for which Canceled may answer from memory.
+func askOften(w *skua.Worker) {
+	for i := 0; i < 2000 && !w.Canceled(); i++ {
+		continue
+	}
+}
+
+func pollCanceledOften(w *skua.Worker) {
+	askOften(w)
+	pollCanceled(w)
+}
+
+func TestTaskThatAsksOftenSeesEveryEnding(t *testing.T) {
+	testkit.Each(t, testkit.All(), func(t *testing.T, enter testkit.Entry) {
+		s := testkit.New(t, skua.Config{Workers: 1})
+		untilDeadline := func() error { return enter.Do(testkit.Expiring(t, endsAfter), s, pollCanceledOften) }
+		assertStopsAtTheNextPoll(t, context.DeadlineExceeded, untilDeadline)
+		testkit.InTask(t, s, func(w *skua.Worker) {
+			askOften(w)
+			assertStopsAtTheNextPoll(t, context.DeadlineExceeded, untilDeadline)
+			assert.False(t, w.Canceled())
+		})
+		for _, start := range testkit.Starters() {
+			assertStopsAtTheNextPoll(t, context.DeadlineExceeded, func() error {
+				return start(t.Context(), s, testkit.Succeeding(pollCanceledOften), skua.WithTimeout(endsAfter))
+			})
+		}
+		ctx, cancel := cancelable(t)
+		time.AfterFunc(endsAfter, cancel)
+		assertStopsAtTheNextPoll(t, testkit.ErrCause, func() error {
+			return enter.Do(ctx, s, func(w *skua.Worker) {
+				askOften(w)
+				w.Block(func() { pollCanceled(w) })
+			})
+		})
+		time.AfterFunc(endsAfter, func() { assert.NoError(t, s.Abort(context.Background())) })
+		assertStopsAtTheNextPoll(t, skua.ErrClosed, func() error { return enter.Do(t.Context(), s, pollCanceledOften) })
+	})
+}

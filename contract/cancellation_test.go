@@ -229,3 +229,21 @@ func TestCallThatRacesCancellationReturnsNilOnlyIfAllOfItRan(t *testing.T) {
 		}
 	})
 }
+
+func TestCancellationFreesAGroupWhoseTasksUrgentWorkHasPassed(t *testing.T) {
+	moments := map[string]time.Duration{"before their maker ends": time.Second, "after": time.Hour}
+	testkit.EachOn(t, testkit.Sizes{1}, moments, func(t *testing.T, s *skua.Scheduler, cancelAfter time.Duration) {
+		ctx, cancel := cancelable(t)
+		time.AfterFunc(cancelAfter, cancel)
+		g, gate := s.Group(ctx), testkit.NewGate(t)
+		g.Go(func(*skua.Worker) error {
+			time.Sleep(time.Millisecond) // Wait has begun.
+			for range 3 {
+				g.Go(testkit.ForbiddenFunc(t))
+			}
+			time.Sleep(time.Minute)
+			return s.Submit(func(*skua.Worker) { gate.Wait() }, high)
+		})
+		assert.Equal(t, max(cancelAfter, time.Minute+time.Millisecond), testkit.Elapsed(func() { assertCanceled(t, g.Wait()) }))
+	})
+}

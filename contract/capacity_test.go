@@ -20,6 +20,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skua/skua"
+	"github.com/skua/skua/internal/testbed/testkit"
 	"github.com/skua/skua/par"
 )
 
@@ -244,8 +245,12 @@ func TestSystemCallsInsideBlockStayUnderTheLimitOnThreads(t *testing.T) {
 			w.Block(func() { _, _ = syscall.Read(pipe[0], make([]byte, 1)) }) // Only its waiting matters.
 		}))
 	}
-	time.Sleep(4 * time.Second) // Long enough for whatever lets new work in to act several times.
-	assert.Less(t, pprof.Lookup("threadcreate").Count(), 9000)
+	testkit.Until(func() bool { return s.Stats().Suspended == tasks })
+	threads := pprof.Lookup("threadcreate")
+	for before := 0; threads.Count() > before; time.Sleep(300 * time.Millisecond) {
+		before = threads.Count()
+	}
+	assert.Less(t, threads.Count(), 9000)
 	require.NoError(t, syscall.Close(pipe[1]))
 	require.NoError(t, s.Wait(t.Context()))
 	assert.EqualValues(t, tasks, s.Stats().Completed)

@@ -243,3 +243,22 @@ func TestWideForksPanicOnBadInputAndCallNothing(t *testing.T) {
 		})
 	})
 }
+
+func TestJoinAllKeepsTheResultsBeforeAPanic(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1, 4}, func(t *testing.T, s *skua.Scheduler) {
+		testkit.InTask(t, s, func(w *skua.Worker) {
+			for _, n := range []int{5, 40} {
+				args, results := testkit.Indices(n), make([]int, n)
+				assert.Panics(t, func() {
+					skua.JoinAll(w, func(w *skua.Worker, i int) int {
+						if time.Sleep(time.Second); i == n-1 {
+							explode(w)
+						}
+						return i
+					}, args, results)
+				})
+				assert.Equal(t, args[:n-1], results[:n-1])
+			}
+		})
+	})
+}

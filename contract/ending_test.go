@@ -254,3 +254,19 @@ func TestContextOfAFinishedTaskAdmitsNothingAfterClose(t *testing.T) {
 		assert.ErrorIs(t, enter.Do(kept, s, testkit.Forbidden(t)), skua.ErrClosed)
 	})
 }
+
+func TestContextOfAFinishedTaskAdmitsNothingWhileDraining(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
+		first, last := testkit.Hold(t, s, 1), testkit.NewGate(t)
+		var kept testkit.Log[context.Context]
+		for range 10 {
+			require.NoError(t, s.Submit(func(w *skua.Worker) { kept.Add(w.Context()) }))
+		}
+		require.NoError(t, s.Submit(func(w *skua.Worker) { w.Block(last.Wait) }))
+		first.Open()
+		testkit.Start(s.Close)
+		for _, ctx := range kept.All() {
+			assert.ErrorIs(t, s.Run(ctx, testkit.ForbiddenFunc(t)), skua.ErrClosed)
+		}
+	})
+}

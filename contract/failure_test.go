@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"runtime"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -355,5 +356,25 @@ func TestErrorOfDeeplyNestedLoopsStaysSmall(t *testing.T) {
 			wrappers++
 		}
 		assert.Less(t, wrappers, 100)
+	})
+}
+
+func TestWaiterThatAGoexitEndsOutlastsItsOtherWork(t *testing.T) {
+	testkit.Each(t, testkit.All().Only("Spawn", "Group"), func(t *testing.T, enter testkit.Entry) {
+		s, _ := testkit.NewRecording(t, 1)
+		var unfinished testkit.Gauge
+		var started atomic.Int32
+		require.NoError(t, s.Submit(func(w *skua.Worker) {
+			defer func() { assert.Zero(t, unfinished.Now(), "a task outlived the wait for it") }()
+			w.Fail(enter(w.Context(), s, 2, func(w *skua.Worker, _ int) error {
+				if started.Add(1) == 1 { // on the waiter's stack
+					w.Block(func() { time.Sleep(time.Second) })
+					exitGoroutine(w)
+				}
+				w.Block(func() { unfinished.Sleep(time.Hour) })
+				return nil
+			}))
+		}))
+		testkit.RequirePanic(t, s.Wait(t.Context()), skua.ErrGoexit)
 	})
 }

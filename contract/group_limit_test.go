@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -104,5 +105,30 @@ func TestLimitOfOneRunsTasksInOrderAndGuardsADoubleBuffer(t *testing.T) {
 		})
 		assert.True(t, slices.Equal(testkit.Indices(tasks), seen), "tasks saw a later value, or ran out of order")
 		return err
+	})
+}
+
+func TestLoweredLimitHoldsBackTasksThatAreAlreadyQueued(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1, 4}, func(t *testing.T, s *skua.Scheduler) {
+		gate, g := testkit.Hold(t, s, s.Stats().Workers), s.Group(t.Context())
+		var unfinished testkit.Gauge
+		for range 10 {
+			g.Go(testkit.Succeeding(func(w *skua.Worker) { w.Block(func() { unfinished.Sleep(time.Second) }) }))
+		}
+		g.SetLimit(2)
+		gate.Open()
+		assert.Equal(t, 5*time.Second, testkit.Elapsed(func() { assert.NoError(t, g.Wait()) }))
+		assert.Equal(t, 2, unfinished.Peak())
+	})
+}
+
+func TestRaisedLimitLetsInThoseThatWait(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{2}, map[string]int{"raised": 2, "lifted": 0}, func(t *testing.T, s *skua.Scheduler, limit int) {
+		g, gate := groupAtItsLimit(t.Context(), t, s)
+		going := startGo(g, testkit.Succeed)
+		g.SetLimit(limit)
+		assert.True(t, going.Ended())
+		gate.Open()
+		assert.NoError(t, g.Wait())
 	})
 }

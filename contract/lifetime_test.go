@@ -250,3 +250,18 @@ func TestCleanupRunsUnderAFailedTasksContextWithoutCancel(t *testing.T) {
 		}), testkit.ErrBoom)
 	})
 }
+
+// The task never asks for Done, so nothing of package context's passes the end on.
+func TestGroupThatOutlivesTheCallWhoseContextItHasIsCancelled(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{2}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
+		var g *skua.Group
+		assertStopsAtTheNextPoll(t, context.Canceled, func() error {
+			require.NoError(t, enter.Do(t.Context(), s, func(w *skua.Worker) {
+				g = s.Group(w.Context())
+				g.Go(testkit.Succeeding(pollCanceled))
+				time.Sleep(endsAfter)
+			}))
+			return g.Wait()
+		})
+	})
+}

@@ -306,3 +306,27 @@ func TestShortJobOfManyStepsEndsBesideALongLoop(t *testing.T) {
 		})
 	})
 }
+
+func TestSlotThatHelpsWithALoopLeavesForTheSpawnOfABusyTask(t *testing.T) {
+	testkit.On(t, testkit.Sizes{3}, func(t *testing.T, s *skua.Scheduler) {
+		beside(t, s, longLoops()["For"], normal, func() {
+			assert.NoError(t, s.Run(t.Context(), testkit.Succeeding(func(w *skua.Worker) {
+				ran := testkit.NewGate(t)
+				w.Spawn(func(*skua.Worker) { ran.Open() })
+				assert.Less(t, testkit.Elapsed(ran.Wait), shortWait)
+			})))
+		})
+	})
+}
+
+func TestHelperComesBackToALoopWhoseCallerIsInALongItem(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{2}, testkit.Loops(par.Limit(2)), func(t *testing.T, s *skua.Scheduler, loop testkit.Entry) {
+		time.AfterFunc(5*leafTime/2, func() { assert.NoError(t, s.Submit(testkit.Nothing)) })
+		assert.Equal(t, time.Hour, testkit.Elapsed(func() {
+			assert.NoError(t, loop(t.Context(), s, 100, func(_ *skua.Worker, i int) error {
+				time.Sleep(map[bool]time.Duration{true: time.Hour, false: leafTime}[i == 0])
+				return nil
+			}))
+		}))
+	})
+}

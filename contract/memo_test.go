@@ -2,6 +2,7 @@ package contract_test
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -354,5 +355,14 @@ func TestOutsideAskerThatADrainRefusesSpoilsNoKeyForTasks(t *testing.T) {
 		closing := testkit.Start(s.Close)
 		assert.ErrorIs(t, errOfKey(t.Context(), m, 0), skua.ErrClosed)
 		assert.NoError(t, closing.Err())
+	})
+}
+
+func TestMemoRefusesAKeyThatItCouldNeverFindAgain(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
+		m := skua.NewMemo(t.Context(), s, func(w *skua.Worker, _ any) (int, error) { return forbiddenValue(t)(w) })
+		for _, key := range []any{math.NaN(), []int{1}} {
+			testkit.AssertInvalid(t, errOfKey(t.Context(), m, key), "key")
+		}
 	})
 }

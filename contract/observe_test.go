@@ -250,3 +250,15 @@ func TestWaiterHasItsOwnLabelsAfterItsWork(t *testing.T) {
 		})
 	})
 }
+
+func TestLabelsThatATaskSetsDoNotReachTheNextOfABacklog(t *testing.T) {
+	testkit.On(t, testkit.Sizes{1}, func(t *testing.T, s *skua.Scheduler) {
+		defer testkit.Hold(t, s, 1).Open()
+		for range 10 {
+			require.NoError(t, s.Submit(func(*skua.Worker) {
+				assert.Empty(t, ownLabels(t))
+				pprof.SetGoroutineLabels(pprof.WithLabels(context.Background(), pprof.Labels("tenant", "A")))
+			}))
+		}
+	})
+}

@@ -139,3 +139,15 @@ func TestZeroOptionLeavesAnAsyncPlain(t *testing.T) {
 		})
 	})
 }
+
+func TestWaiterLeavesItsOwnPinnedTaskToThatSlot(t *testing.T) {
+	testkit.On(t, testkit.Sizes{2}, func(t *testing.T, s *skua.Scheduler) {
+		for _, name := range []string{"Run", "Go", "Async"} {
+			time.AfterFunc(time.Second, testkit.Hold(t, s, 1, skua.OnWorker(1)).Open)
+			testkit.InTask(t, s, func(w *skua.Worker) {
+				check := testkit.Succeeding(func(w *skua.Worker) { assert.Equal(t, 1, w.ID(), name) })
+				assert.NoError(t, testkit.Starters()[name](w.Context(), s, check, skua.OnWorker(1)))
+			})
+		}
+	})
+}

@@ -280,3 +280,15 @@ func TestRequestIsAnsweredByItsDeadlineWhileEverySlotIsBusy(t *testing.T) {
 		}))
 	})
 }
+
+func TestRoomOfCancelledWorkGoesToACallerThatWaits(t *testing.T) {
+	testkit.Bubble(t, func(t *testing.T) {
+		s := testkit.New(t, skua.Config{Workers: 1, QueueLimit: 1})
+		testkit.Hold(t, s, 1)
+		f := skua.Async(t.Context(), s, forbiddenValue(t))
+		waiting := testkit.Start(func() error { return s.SubmitWait(t.Context(), testkit.Nothing) })
+		assert.False(t, waiting.Ended())
+		f.Cancel()
+		assert.True(t, waiting.Ended())
+	})
+}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/skua/skua"
 	"github.com/skua/skua/internal/testbed/testkit"
+	"github.com/skua/skua/par"
 )
 
 // These tests sleep in place of computing, so a bubble gives their exact time
@@ -203,8 +204,8 @@ func TestIdleSlotsStillTakeWorkAfterARunOfTinyJobs(t *testing.T) {
 	testkit.EachInRealTime(t, testkit.Sizes{2, 5}, entries, func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) error {
 		workers := s.Stats().Workers
 		return s.Run(t.Context(), func(w *skua.Worker) (err error) {
-			for range 10 {
-				for range testkit.Scaled(1000) {
+			for round := range testkit.Scaled(200) {
+				for range 2 * round {
 					err = errors.Join(err, enter(w.Context(), s, 2, testkit.SleepingBody(0)))
 				}
 				var started sync.WaitGroup
@@ -235,5 +236,45 @@ func TestCoarseForksSpreadAfterFineOnesInRealTime(t *testing.T) {
 				assert.Equal(t, 2, running.Peak(), "round %d", round)
 			}
 		}))
+	})
+}
+
+// The spine teaches Join to skip forks while the outer half is on offer. Once a thief has that,
+// the next fork must be offered in its place.
+func TestForkAfterATheftIsNotSkipped(t *testing.T) {
+	testkit.InRealTime(t, skua.Config{Workers: 2}, func(s *skua.Scheduler) error {
+		held, thief, stolen, second := testkit.NewGate(t), testkit.NewGate(t), testkit.NewGate(t), testkit.NewGate(t)
+		if err := s.Submit(func(*skua.Worker) { held.Open(); thief.Wait() }); err != nil {
+			return err
+		}
+		held.Wait()
+		var spine skua.Task
+		depth := 0
+		spine = func(w *skua.Worker) {
+			if depth++; depth < 200 {
+				w.Both(testkit.Nothing, spine)
+				return
+			}
+			thief.Open()
+			stolen.Wait()
+			w.Both(func(*skua.Worker) { second.Wait() }, func(*skua.Worker) { second.Open() })
+		}
+		return s.Run(t.Context(), testkit.Succeeding(func(w *skua.Worker) { w.Both(spine, func(*skua.Worker) { stolen.Open() }) }))
+	})
+}
+
+// The slow items lie within what the loop has by then learnt to run at one stretch.
+func TestItemsThatTurnSlowAmongCheapOnesSpreadInRealTime(t *testing.T) {
+	const from, slow = 100_000, 1000
+	testkit.InRealTime(t, skua.Config{Workers: 2}, func(s *skua.Scheduler) error {
+		var running testkit.Gauge
+		err := par.For(t.Context(), s, 0, 3*from, func(_ *skua.Worker, i int) error {
+			if from <= i && i < from+slow && running.Peak() < 2 {
+				running.Sleep(5 * time.Millisecond)
+			}
+			return nil
+		})
+		assert.Equal(t, 2, running.Peak())
+		return err
 	})
 }

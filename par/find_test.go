@@ -104,3 +104,18 @@ func TestFindThatIsCutShortBelowAMatchFindsNothing(t *testing.T) {
 		assert.False(t, found)
 	})
 }
+
+func TestFindKeepsItsAnswerWhenAHigherItemEndsLater(t *testing.T) {
+	outcomes := map[string]error{"matches": nil, "fails": testkit.ErrBoom}
+	testkit.EachOn(t, testkit.Sizes{8}, outcomes, func(t *testing.T, s *skua.Scheduler, higher error) {
+		got, found, err := par.Find(t.Context(), s, 0, 100, func(_ *skua.Worker, i int) (bool, error) {
+			if time.Sleep(time.Duration(1+i) * time.Second); i > 2 {
+				return true, higher
+			}
+			return i == 2, nil
+		})
+		assert.NoError(t, err)
+		assert.True(t, found)
+		assert.Equal(t, 2, got)
+	})
+}
