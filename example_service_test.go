@@ -34,10 +34,8 @@ func checksumHandler(s *skua.Scheduler) http.HandlerFunc {
 		switch {
 		case err == nil:
 			rw.Header().Set("Checksum", fmt.Sprintf("%08x", sum))
-		case errors.Is(err, skua.ErrQueueFull), errors.Is(err, skua.ErrClosed):
+		case errors.Is(err, context.DeadlineExceeded), errors.Is(err, skua.ErrQueueFull), errors.Is(err, skua.ErrClosed):
 			http.Error(rw, "busy", http.StatusServiceUnavailable)
-		case errors.Is(err, context.DeadlineExceeded):
-			http.Error(rw, "too slow", http.StatusGatewayTimeout)
 		default:
 			http.Error(rw, "failed", http.StatusInternalServerError)
 		}
@@ -51,10 +49,11 @@ func stopService(server *http.Server, s *skua.Scheduler, grace time.Duration) er
 	defer cancel()
 	err := errors.Join(server.Shutdown(ctx), s.Shutdown(ctx))
 
-	// Cancelled tasks need time of their own to return.
+	// Cancelled tasks need time of their own to return. Abort reports no
+	// failure, so a second Shutdown collects any that came after the first.
 	ctx, cancel = context.WithTimeout(context.Background(), grace)
 	defer cancel()
-	return errors.Join(err, s.Abort(ctx))
+	return errors.Join(err, s.Abort(ctx), s.Shutdown(ctx))
 }
 
 // A request handler with a deadline, a priority and load shedding, and the

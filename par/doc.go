@@ -1,8 +1,15 @@
-// Package par runs loops, sorts and ordered streams on a [skua.Scheduler].
+// Package par runs loops, sorts and pipelines on a [skua.Scheduler].
 //
-// Each call counts as one task, may be made from inside a task or another call to any depth,
-// and returns only after every part of it that started has ended. Results keep input order.
+//   - Loops: [For], [Range], [Map], [Filter], [Reduce], [Fold], [Find] and [Scan].
+//   - Sorts: [Sort], [SortFunc] and [SortStableFunc].
+//   - Stages of a pipeline: [Stream], [StreamByKey], [Batch] and [Flatten].
+//   - Its sources: [FromSeq], [FromChan], [LineChunks], [CSVChunks] and [ReadCSV].
 //
-// The first error in time cancels a loop and is returned as an [*ItemError]. A panic is returned
-// as a [*skua.PanicError]. A call that its context or Abort cuts short never returns nil.
+// Each loop, sort or Stream counts as one task, may be called from inside a task or another such
+// call, and ends only after every item that started has. Results keep input order, unless a
+// Stream is [Unordered].
+//
+// The first error in time cancels a loop and is returned as an [*ItemError]; [Find] returns the
+// first in order. A Stream yields an item's error in its place, and goes on. A panic becomes a
+// [*skua.PanicError]. A call that its context or Abort cuts short never returns nil.
 package par

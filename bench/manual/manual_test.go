@@ -1,8 +1,9 @@
-// Package manual compiles the Go blocks of every Markdown file. It is in this module because
-// some of them import peers.
+// Package manual compiles the Go blocks of every Markdown file, and runs those that have tests in
+// testdata. It is in this module because some of them import peers.
 package manual
 
 import (
+	"encoding/json"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -21,7 +22,7 @@ import (
 
 // importable has the packages that a block may use without importing them.
 var importable = strings.Fields(`
-	bytes context crypto/sha256 errors expvar fmt io iter net/http os runtime/pprof runtime/trace
+	bytes context crypto/sha256 errors expvar fmt io iter net/http os runtime runtime/pprof runtime/trace
 	strconv strings sync time
 	github.com/skua/skua github.com/skua/skua/par
 	github.com/alitto/pond/v2 github.com/panjf2000/ants/v2 github.com/sourcegraph/conc/stream
@@ -77,10 +78,16 @@ func programs(name, page, source string) (files []string) {
 	return append(files, header+declarations)
 }
 
+// write saves text in a temporary folder, and returns the file's path.
+func write(t *testing.T, name, text string) string {
+	file := filepath.Join(t.TempDir(), name)
+	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
+	return file
+}
+
 // compile builds a file against this module's requirements.
 func compile(t *testing.T, code string) error {
-	file := filepath.Join(t.TempDir(), "page.go")
-	require.NoError(t, os.WriteFile(file, []byte(code), 0o600))
+	file := write(t, "page.go", code)
 	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", os.DevNull, file).CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}
@@ -97,6 +104,28 @@ func TestEveryGoBlockCompiles(t *testing.T) {
 		}
 	}
 	assert.Positive(t, compiled)
+}
+
+// The tests in testdata/NAME call the declarations of docs/NAME.md, which an overlay puts beside them.
+func TestRecipesWork(t *testing.T) {
+	folders, err := filepath.Glob("testdata/*")
+	require.NoError(t, err)
+	require.NotEmpty(t, folders)
+	pages := read(t, ".md")
+	for _, folder := range folders {
+		t.Run(filepath.Base(folder), func(t *testing.T) {
+			name := "docs/" + filepath.Base(folder) + ".md"
+			files := programs(name, pages[name], "")
+			require.Len(t, files, 1)
+			replace, err := json.Marshal(map[string]map[string]string{
+				"Replace": {filepath.Join(folder, "page.go"): write(t, "page.go", files[0])},
+			})
+			require.NoError(t, err)
+			overlay := write(t, "overlay.json", string(replace))
+			out, err := exec.CommandContext(t.Context(), "go", "test", "-count=1", "-timeout=1m", "-overlay", overlay, "./"+folder).CombinedOutput()
+			assert.NoError(t, err, "%s", out)
+		})
+	}
 }
 
 func TestABrokenBlockIsNamedByItsLine(t *testing.T) {
