@@ -26,7 +26,7 @@ type Config struct {
 
 	// MaxBlocked is the number of tasks that may be inside [Worker.Block] before
 	// each further one keeps a slot from starting new work, at most 1<<24. Zero
-	// means 4,096, and more whenever those have kept all new work out for a second.
+	// means 4,096, and more whenever those have kept all new work out for a while.
 	MaxBlocked int
 
 	// IdleTimeout ends goroutines that have been idle for this long. They come
@@ -35,7 +35,7 @@ type Config struct {
 
 	// OnPanic is called once for each panic that leaves a task, before its waiter
 	// returns, and possibly from several goroutines at once. Nil logs the panic
-	// and its stack at error level to slog.Default.
+	// and its stack at error level to slog.Default. A panic in OnPanic is only logged.
 	OnPanic func(*PanicError)
 
 	// Name appears in log records, and in profiles as the label "skua".

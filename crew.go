@@ -63,12 +63,26 @@ func (s *Scheduler) openCrew(ctx context.Context, r *request) *crew {
 // acceptSponsor ties a new scope to the Stream whose source is calling, if one is. When that Stream
 // ends, sc is cancelled and awaited: by finish, unless that is nil.
 func (sc *scope) acceptSponsor(caller *Worker, finish func()) {
+	sc.followSponsor(sc.holdSponsor(caller), finish)
+}
+
+// holdSponsor is the half of acceptSponsor that must come before sc has any job. It returns the scope
+// that it has taken a unit of, or nil.
+func (sc *scope) holdSponsor(caller *Worker) *scope {
 	if caller == nil || caller.sponsor == nil {
-		return
+		return nil
 	}
 	sourced := &caller.sponsor.sourced
 	if sourced.cancelled() || !sourced.tryHold() {
 		sc.cancel()
+		return nil
+	}
+	return sourced
+}
+
+// followSponsor is the half after which sc may be cancelled from another goroutine.
+func (sc *scope) followSponsor(sourced *scope, finish func()) {
+	if sourced == nil {
 		return
 	}
 	stop := syncx.AfterDone(&sourced.life, func() {

@@ -230,7 +230,7 @@ func (w *Worker) nextPlain() (task Task) {
 // end follows a job, and leaves nothing of it for the next to inherit.
 func (w *Worker) end(st jobState) {
 	sc := w.scope
-	if st&spawned != 0 && !sc.isRoot() && sc.cancelled() { // it may have stopped early
+	if st&spawned != 0 && sc.cancelled() { // it may have stopped early
 		sc.fail(nil)
 	}
 	if w.locals.Len() > w.loans {

@@ -85,8 +85,9 @@ func async[T any](ctx context.Context, s *Scheduler, fn func(*Worker) (T, error)
 		p.settle()
 		return f
 	}
+	sourced := p.holdSponsor(r.caller)
 	p.begin(f, &r)
-	p.acceptSponsor(r.caller, nil)
+	p.followSponsor(sourced, nil)
 	return f
 }
 

@@ -4,10 +4,12 @@ import (
 	"context"
 
 	"github.com/skua/skua/internal/lifetime"
+	"github.com/skua/skua/internal/syncx"
 )
 
 // A Group is a set of tasks that succeed or fail together: the first error cancels the rest. It serves
-// once. Make one with [Scheduler.Group], and call Wait, which frees it.
+// once. Make one with [Scheduler.Group], and call Wait, which reports its outcome and frees it. Unlike a future, a
+// group does not keep a task's context from ending.
 type Group struct {
 	scope   scope
 	limiter limiter
@@ -31,6 +33,7 @@ func (s *Scheduler) Group(ctx context.Context) *Group {
 	ctx, g.traced = traceTask(ctx, "skua.Group")
 	sc.owner, g.limiter.scope = &g.limiter, sc
 	sc.open(s, ctx, lifetime.Borrows, &r)
+	syncx.Preset(&sc.facts.bits, lenient)
 	sc.acceptSponsor(r.caller, nil)
 	return g
 }

@@ -106,13 +106,20 @@ func (q *injector) pop(l *lane, r rank) (wk work) {
 	return wk
 }
 
-// jobs returns the jobs in the lanes that all slots serve.
-func (q *injector) jobs() (all []ticket) {
+// queuedJobs returns the jobs in all lanes.
+func (s *Scheduler) queuedJobs() (all []ticket) {
+	q := &s.injector
 	q.in.mu.Lock()
 	defer q.in.mu.Unlock()
 	q.out.mu.Lock()
 	defer q.out.mu.Unlock()
-	for _, ls := range []*lanes{&q.resumed, &q.aside, &q.fresh} {
+	from := []*lanes{&q.resumed, &q.aside, &q.fresh}
+	for _, sl := range s.allSlots() {
+		if pins := sl.pinned.Load(); pins != nil {
+			from = append(from, pins)
+		}
+	}
+	for _, ls := range from {
 		for r := range ranks {
 			all = slices.AppendSeq(all, ls[r].Jobs())
 		}

@@ -193,7 +193,6 @@ func (f *fork) await(w *Worker) {
 		if thief := f.thief.Load(); thief != nil && w.slot != nil {
 			first = thief.waiter.job.ticket().claim(ready)
 		}
-		w.s.alertWatchdog()
 		w.park(first)
 	}
 	f.progress.Store(halfRunning)

@@ -44,10 +44,15 @@ func (sc *scope) limiter() *limiter {
 func (lim *limiter) drained(by *Worker) { lim.scope.s.dismiss(by) }
 
 func (lim *limiter) set(limit int64) {
-	if lim.limit.Store(limit); lim.excess() > 0 {
+	lim.limit.Store(limit)
+	lim.noteExcess()
+	lim.share(nil)
+}
+
+func (lim *limiter) noteExcess() {
+	if lim.excess() > 0 {
 		lim.overfull.Store(true)
 	}
-	lim.share(nil)
 }
 
 // excess returns how many more places are in use than the limit allows.
@@ -68,6 +73,9 @@ func (lim *limiter) admit() bool {
 			return false
 		}
 		if lim.admitted.CompareAndSwap(admitted, admitted+1) {
+			if lim.limit.Load() != limit { // SetLimit may have counted too early
+				lim.noteExcess()
+			}
 			return true
 		}
 	}

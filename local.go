@@ -190,7 +190,7 @@ func (w *Worker) post(b body, flags jobState) {
 	w.scope.publish(w.newJob(w.scope, b, flags|ready|w.rank.state(), onDeque).open(), w, onDeque, 0)
 }
 
-// Fail acts as if the enclosing Run, group task, future or loop had returned err, while the caller goes
+// Fail acts as if the enclosing Run, group task, future, loop or Stream had returned err, while the caller goes
 // on. In a submitted task, the next [Scheduler.Wait] reports err. Nil does nothing.
 func (w *Worker) Fail(err error) {
 	if w = w.own(); err != nil {

@@ -74,7 +74,7 @@ func (s *Scheduler) runLoop(ctx context.Context, spec *bridge.Loop[*Worker]) err
 		l.caller = w
 		return l.work(w, true)
 	})
-	if err == nil && l.scope.rare == nil && !l.scope.facts.have(shared) {
+	if err == nil && l.scope.rare == nil && !l.scope.facts.have(shared) && !s.hasStalled.Load() {
 		*l = loop{}
 		s.spareLoops.Put(l)
 	}

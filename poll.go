@@ -68,9 +68,12 @@ func (w *Worker) loseCalm() {
 // interrupt follows a cancellation, and has every task that does not ask for itself look up.
 func (s *Scheduler) interrupt() {
 	s.alarm.ring()
-	if !s.anyCalm.Load() || !s.anyCalm.Swap(false) {
+	if !s.anyCalm.Load() && s.interrupting.Load() == 0 { // another that has begun may not finish in time
 		return
 	}
+	s.interrupting.Add(1)
+	defer s.interrupting.Add(-1)
+	s.anyCalm.Store(false)
 	for _, sl := range s.allSlots() {
 		if w := sl.holder.Load(); w != nil {
 			w.calm.Store(false)

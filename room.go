@@ -157,6 +157,7 @@ func (s *Scheduler) awaitRoom(a arrival, caller *Worker, ctx context.Context) er
 		return false
 	}, func() work {
 		s.shareRoom()
+		s.alertWatchdog()
 		return work{}
 	})
 	if woken {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/skua/skua/internal/goid"
 	"github.com/skua/skua/internal/pace"
+	"github.com/skua/skua/internal/syncx"
 )
 
 // Run runs fn as a task on the calling goroutine, once that has a slot, and returns when fn and all that
@@ -22,7 +23,9 @@ func (s *Scheduler) Run(ctx context.Context, fn func(*Worker) error, opts ...Opt
 	if err := r.parse(ctx, s, opts); err != nil {
 		return err
 	}
-	return s.run(ctx, new(scope), &r, runCall, fn)
+	sc := new(scope)
+	syncx.Preset(&sc.facts.bits, lenient)
+	return s.run(ctx, sc, &r, runCall, fn)
 }
 
 // Call is [Scheduler.Run] for a function with a result. With an error, the result is the zero value.

@@ -161,9 +161,9 @@ func (w *Worker) findWork(wk *work) bool {
 		if *wk = w.nextInScope(); wk.found() {
 			return true
 		}
-		// A group is often fed through the injector, so its visit lasts while its tasks keep coming. But
-		// a task that waits for the scope should get this slot before the slot takes other work.
-		if sc.limiter() == nil || sc.needed.Load() > 0 {
+		// The scope's next job may come from the injector or a peer, so the visit lasts until other work
+		// does. But a task that waits for the scope should get this slot before the slot takes any.
+		if !sc.facts.have(lenient) || sc.needed.Load() > 0 {
 			w.leave(true)
 		}
 	}

@@ -31,7 +31,8 @@ type Scheduler struct {
 	domain       lifetime.Domain
 	clock        clock.Clock
 	config       Config
-	anyCalm      syncx.Bool // see poll.go
+	anyCalm      syncx.Bool  // see poll.go
+	interrupting syncx.Int32 // cancellations that are clearing calm flags
 	processWide  bool
 	borrowed     *syncx.Pool // of waiters
 	spareWorkers *syncx.Pool

@@ -57,6 +57,7 @@ type facts struct{ bits syncx.Uint32 }
 const (
 	awaited       = 1 << iota // it has had a waiter
 	shared                    // a goroutine or a context may refer to it after it has closed
+	lenient                   // its waiters never insist
 	complete                  // it is a loop's, and every item has run
 	watchesParent             // see scope.watch
 	watchesAbort

@@ -200,8 +200,14 @@ func (s *Scheduler) giveUp(sl *slot) *slot {
 		sl.searching = false
 		s.searching.Add(-1)
 	}
-	if sl.place >= 0 && sl.pinned.Load().hasUpTo(lowRank) && s.mayWakeForWork() {
-		return s.takeSearcher(sl)
+	homes := []*slot{sl}
+	if s.blockers.excess.Load() > 0 { // another may have had to stay idle until now
+		homes = s.idle
+	}
+	for _, home := range homes {
+		if home.place >= 0 && home.pinned.Load().hasUpTo(lowRank) && s.mayWakeForWork() {
+			return s.takeSearcher(home)
+		}
 	}
 	if s.needsSearcher() && s.lastLook() {
 		return s.takeSearcher(s.idle[len(s.idle)-1])

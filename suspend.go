@@ -90,6 +90,11 @@ func (w *Worker) letGo() *slot {
 func (w *Worker) suspend(first work) {
 	w.settleCount()
 	w.counters().suspended.Add(1)
+	if w.relieving != nil { // it may be about to wait for another of the scope's jobs
+		w.endRelief()
+	} else if !w.blocked { // after the count, which is what keeps the watchdog going
+		w.s.alertWatchdog()
+	}
 	w.region = traceWait(w.scope.life.Values())
 	if w.slot != nil {
 		w.letGo().pass(first)

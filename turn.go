@@ -151,6 +151,5 @@ func (w *Worker) relieveDeque() {
 	sl := w.slot
 	sl.bury(w.waiter.resumption().open().job, syncx.Tuned(dequeRelief, 1))
 	sl.announce(w.rank, sl.deque.size())
-	w.s.alertWatchdog()
 	w.park(work{})
 }

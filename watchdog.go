@@ -29,9 +29,10 @@ import (
 )
 
 type watchdog struct {
-	armed syncx.Bool // a check is coming
-	wary  syncx.Bool
-	_     syncx.CacheLine
+	armed      syncx.Bool // a check is coming
+	wary       syncx.Bool
+	hasStalled syncx.Bool // so it looks into scopes whose jobs it has not claimed, and none may be reused
+	_          syncx.CacheLine
 
 	waitingCallers syncx.Int64 // that wait for a scope's work, or for their first slot
 	_              syncx.CacheLine
@@ -85,7 +86,7 @@ func (s *Scheduler) checkSlots() {
 	}
 	d.ended = ended
 
-	needed := stats.Suspended > 0 || s.waitingCallers.Load() > 0
+	needed := stats.Suspended > 0 || s.waitingCallers.Load() > 0 || s.blockers.excess.Load() > 0
 	d.watch.Observe(now, s.progress(), needed && s.idleCount.Load() == 0)
 	// In a bubble the clock stands still while anybody is parked on a lock, so there is no stall to see.
 	if d.watch.WantsDump(now, s.clock.Virtual() && !syncx.Exploring, !d.stuckLog, stall.OthersRunning) {
@@ -159,8 +160,9 @@ func (s *Scheduler) logHolders(message string, stacks []string) {
 
 // relieve lets suspended tasks go on without a slot, and reports whether it found any to help.
 func (s *Scheduler) relieve() (helped bool) {
+	s.hasStalled.Store(true)
 	s.letInIf(func(wt *waiter) bool { return wt.worker != nil || wt.arrival.inside })
-	jobs := s.injector.jobs()
+	jobs := s.queuedJobs()
 	for sl := range s.offering(0) {
 		for j := range sl.deque.all() {
 			jobs = append(jobs, j.ticket())
@@ -256,7 +258,7 @@ func (w *Worker) nextWithoutSlot() (wk work) {
 	return wk
 }
 
-// endRelief follows the visit of a runner that relieveScope started.
+// endRelief follows the visit of a runner that relieveScope started, or its suspension.
 func (w *Worker) endRelief() {
 	w.relieving.setRelieved(false)
 	w.relieving = nil

@@ -12,7 +12,7 @@ import (
 
 // Find returns what a serial search from lo up to hi would: the lowest i that match accepts, or the error
 // of an item below that. Items start roughly in order, so it does little work beyond the answer, and it
-// ignores the errors of those.
+// ignores the errors of those. A panic in any item that it starts fails the call.
 func Find[I constraints.Integer](ctx context.Context, s *skua.Scheduler, lo, hi I, match func(w *skua.Worker, i I) (bool, error), opts ...Option) (i I, found bool, err error) {
 	set, err := parse(match != nil, opts)
 	if err != nil {
