@@ -16,16 +16,20 @@ type caller struct {
 	dice
 	budget int
 
-	w        *skua.Worker // nil outside the scheduler
-	outer    *skua.Worker // of the function that made it, or nil
-	scope    *scope       // nil outside the scheduler
-	pipeline *scope       // whose source it is, or nil
+	w            *skua.Worker    // nil outside the scheduler
+	outer        *skua.Worker    // of the function that made it, or nil
+	scope        *scope          // nil outside the scheduler
+	pipeline     *scope          // whose source it is, or nil
+	principal    *scope          // of a task that waits for this outside caller, or nil
+	principalCtx context.Context // that task's
 
-	client  bool     // no task waits for it, so it may wait for them all
-	blocked bool     // inside Block
-	locked  bool     // it, or a task that waits for it, holds the program's lock
-	sent    []*scope // what it has submitted
-	made    []*scope // all its calls
+	shared   bool     // others may be waiting for it through sharedFutures
+	visiting bool     // it holds the slot of the other scheduler
+	client   bool     // no task waits for it, so it may wait for them all
+	blocked  bool     // inside Block
+	locked   bool     // it, or a task that waits for it, holds the program's lock
+	sent     []*scope // what it has submitted
+	made     []*scope // all its calls
 }
 
 // moves returns the calls that are legal here, the common ones more than once.
@@ -46,6 +50,9 @@ func (c *caller) moves() []func() {
 	add(inTask, c.misbehave, c.misbehave, c.askContext, c.askContext)
 	add(c.resizes, c.resize)
 	add(free, c.submit, c.submit, c.run, c.group, c.futures, c.memo)
+	add(!c.locked, c.shareFuture)
+	add(!c.locked && !c.shared, c.useSharedFuture, c.useSharedFuture)
+	add(free && c.visits, c.visit)
 	add(free && c.usesPar, c.stream, c.stream, c.streamChunks)
 	add(free && inTask, c.block, c.w.Yield, c.longJob)
 	add(!c.locked && inTask && c.locks && !c.blocked, c.holdLock, c.holdLock, c.holdLock)
@@ -57,7 +64,7 @@ func (c *caller) moves() []func() {
 
 // mayWaitOutside reports whether the caller is sure to hold no slot.
 func (c *caller) mayWaitOutside() bool {
-	return c.w == nil || c.blocked && c.config.MaxBlocked == 0
+	return c.w == nil && !c.visiting || c.blocked && c.config.MaxBlocked == 0
 }
 
 func (c *caller) perform() {
@@ -72,7 +79,7 @@ func (c *caller) perform() {
 func (c *caller) child() *caller {
 	share := c.IntN(1 + c.budget*2/3)
 	c.budget -= share
-	return &caller{program: c.program, dice: c.fork(), budget: share, outer: c.w, scope: c.scope, locked: c.locked}
+	return &caller{program: c.program, dice: c.fork(), budget: share, outer: c.w, scope: c.scope, locked: c.locked, shared: c.shared}
 }
 
 // work is a leaf. Two on one slot, or one on a slot too many, break the limit.
@@ -180,6 +187,9 @@ func (c *caller) newScope(k kind) *scope {
 	}
 	if k != submitted && c.w != nil && !c.oneIn(4) {
 		sc.ctx, sc.causes = c.w.Context(), []*scope{c.scope}
+	}
+	if k != submitted && c.principal != nil && c.oneIn(2) {
+		sc.ctx, sc.causes, sc.outside = c.principalCtx, []*scope{c.principal}, false
 	}
 	if c.cancels && k != submitted && c.oneIn(2) {
 		sc.ctx, sc.cancel = context.WithCancelCause(sc.ctx)

@@ -87,6 +87,9 @@ func (c *caller) nextFuture(earlier []promise) promise {
 	if len(earlier) > 0 && c.oneIn(3) {
 		source := pick(c.dice, earlier...)
 		sc.dependOn(source.scope)
+		if !slices.Contains(c.made, source.scope) { // The context that it was made under may be over.
+			sc.troubled.Store(true)
+		}
 		return sc.promise(skua.Then(source.Future, func(w *skua.Worker, value *scope) (*scope, error) {
 			sc.expect(value == source.scope, "Then got the wrong value")
 			return sc, after(source, fn)(w)
@@ -98,6 +101,32 @@ func (c *caller) nextFuture(earlier []promise) promise {
 		}
 	}
 	return sc.promise(skua.Async(sc.ctx, c.s, yielding(sc, fn), opts...))
+}
+
+// shareFuture leaves a future for any caller. Its work waits for no such future, so there is no cycle.
+func (c *caller) shareFuture() {
+	was := c.shared
+	c.shared = true
+	p := c.nextFuture(nil)
+	c.shared = was
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.sharedFutures = append(c.sharedFutures, p)
+}
+
+func (c *caller) useSharedFuture() {
+	c.mu.Lock()
+	futures := c.sharedFutures
+	c.mu.Unlock()
+	back := c.IntN(3)
+	if back >= len(futures) {
+		return
+	}
+	p := futures[len(futures)-1-back]
+	if c.oneIn(2) {
+		p = c.nextFuture([]promise{p})
+	}
+	c.get(p)
 }
 
 // dependOn must come before any of sc's work starts.
@@ -131,6 +160,9 @@ func (c *caller) memo() {
 		switch {
 		case errors.Is(err, skua.ErrCycle):
 			c.expect(cyclic, "a Memo saw a cycle where there is none: %v", err)
+		case errors.Is(err, skua.ErrClosed): // A refusal is not kept, so the key may yet run.
+			c.expect(c.ending.Load() || whole.isTroubled(), "a Memo returned %v", err)
+			keys[key].troubled.Store(true)
 		case err == nil || ctx.Err() == nil:
 			keys[key].judgeValue(value, err)
 		}

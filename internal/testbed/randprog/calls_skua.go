@@ -176,12 +176,30 @@ func (c *caller) block() {
 	c.expect(id == -1 && errors.Is(err, errInjected), "Blocking returned slot %d and %v", id, err)
 }
 
+// outsider returns a child that is no task. If c is one, the child may use its context.
+func (c *caller) outsider() *caller {
+	child := c.child()
+	if child.scope, child.outer = nil, nil; c.w != nil {
+		child.principal, child.principalCtx = c.scope, c.w.Context()
+	}
+	return child
+}
+
 func (c *caller) startOutsider() {
-	outsider := c.child()
-	outsider.scope, outsider.outer = nil, nil
 	var goroutines crowd
-	goroutines.start(outsider.perform)
+	goroutines.start(c.outsider().perform)
 	goroutines.wait()
+}
+
+// visit calls the scheduler from a task of another.
+func (c *caller) visit() {
+	visitor := c.outsider()
+	visitor.visiting = true
+	err := c.other.Run(context.Background(), func(*skua.Worker) error {
+		visitor.perform()
+		return nil
+	})
+	c.expect(err == nil || c.pipeline != nil && c.pipeline.isTroubled(), "a Run on the other scheduler returned %v", err)
 }
 
 // holdLock keeps a lock, on which other tasks queue with their slots, across the waits that allow it.

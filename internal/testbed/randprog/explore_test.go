@@ -22,6 +22,7 @@ var (
 func TestExploreRandomPrograms(t *testing.T) {
 	for i := range *programs {
 		seed := *firstSeed + i
+		size := []int{12, 24, 40}[seed%3] // In a small program, a schedule is likelier to hit a narrow race.
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			defer func() {
 				if t.Failed() {
@@ -30,7 +31,7 @@ func TestExploreRandomPrograms(t *testing.T) {
 			}()
 			explore.Check(t, explore.Plan{Random: 10, Seed: seed}, func() {
 				explore.SetTick(time.Duration(seed%2) * time.Microsecond)
-				require.NoError(explore.T{}, randprog.Run(seed, randprog.Options{Size: 40}))
+				require.NoError(explore.T{}, randprog.Run(seed, randprog.Options{Size: size}))
 			})
 		})
 	}

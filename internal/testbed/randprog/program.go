@@ -32,7 +32,7 @@ type Options struct {
 // traits are what a program may do. Each has only some, so that one kind of
 // disturbance does not hide the faults that another would show.
 type traits struct {
-	errors, panics, goexits, cancels, timeouts, sheds, resizes, locks, endsEarly, usesPar bool
+	errors, panics, goexits, cancels, timeouts, sheds, resizes, locks, endsEarly, usesPar, visits bool
 }
 
 type program struct {
@@ -41,6 +41,7 @@ type program struct {
 	omitted uint64 // a bit for each move that it never makes, so that the rest meet more often
 	config  skua.Config
 	s       *skua.Scheduler
+	other   *skua.Scheduler // nil unless it visits one
 
 	lock     sync.Locker
 	sources  crowd // of Streams, which may return before those have
@@ -54,10 +55,11 @@ type program struct {
 	leaves          atomic.Int64 // what the values of local must add up to
 	tasks           atomic.Uint64
 
-	mu         sync.Mutex
-	scopes     []*scope
-	thrown     []*thrown
-	violations []error
+	mu            sync.Mutex
+	scopes        []*scope
+	thrown        []*thrown
+	sharedFutures []promise // that any caller may wait for
+	violations    []error
 }
 
 // Run runs the program that seed stands for, and returns the promises that it saw broken.
@@ -68,6 +70,7 @@ func Run(seed uint64, opts Options) error {
 		errors: d.oneIn(3), panics: d.oneIn(3), goexits: d.oneIn(4), cancels: d.oneIn(3),
 		timeouts: d.oneIn(4) && !syncx.Exploring, // A context's timer is beyond the explorer's control.
 		sheds:    d.oneIn(4), resizes: d.oneIn(3), locks: d.oneIn(3), endsEarly: d.oneIn(3), usesPar: d.oneIn(2),
+		visits: d.oneIn(4),
 	}
 	if opts.Stall {
 		p.lock, p.locks = new(sync.Mutex), true
@@ -87,6 +90,11 @@ func Run(seed uint64, opts Options) error {
 	if p.s, err = skua.New(p.config); err != nil {
 		return err
 	}
+	if p.visits {
+		if p.other, err = skua.New(skua.Config{Workers: 1, OnPanic: p.onPanic, Name: p.config.Name}); err != nil {
+			return err
+		}
+	}
 
 	var clients crowd
 	for range 1 + d.IntN(3) {
@@ -101,6 +109,10 @@ func Run(seed uint64, opts Options) error {
 	p.noteReport(p.s.Close())
 	p.auditing.Store(true)
 	p.sources.wait()
+	if p.visits {
+		err = p.other.Close()
+		p.expect(err == nil, "the other scheduler reported %v", err)
+	}
 
 	p.audit()
 	if len(p.violations) > 0 {
