@@ -261,6 +261,7 @@ func TestGroupThatOutlivesTheCallWhoseContextItHasIsCancelled(t *testing.T) {
 				g.Go(testkit.Succeeding(pollCanceled))
 				time.Sleep(endsAfter)
 			}))
+			require.NoError(t, s.Wait(t.Context())) // The group's own Wait would ask for Done.
 			return g.Wait()
 		})
 	})
