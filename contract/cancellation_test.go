@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"github.com/skua/skua"
 	"github.com/skua/skua/internal/testbed/testkit"
@@ -245,5 +246,30 @@ func TestCancellationFreesAGroupWhoseTasksUrgentWorkHasPassed(t *testing.T) {
 			return s.Submit(func(*skua.Worker) { gate.Wait() }, high)
 		})
 		assert.Equal(t, max(cancelAfter, time.Minute+time.Millisecond), testkit.Elapsed(func() { assertCanceled(t, g.Wait()) }))
+	})
+}
+
+// The waiter finds nothing unstarted, so nothing watches the group's context until its task ends.
+func TestCancellationDropsTasksThatAStolenTaskLeftBehind(t *testing.T) {
+	testkit.On(t, testkit.Sizes{2}, func(t *testing.T, s *skua.Scheduler) {
+		ctx, cancel := cancelable(t)
+		gate := testkit.NewGate(t)
+		hold := func(*skua.Worker) { gate.Wait() }
+		require.NoError(t, s.Submit(func(*skua.Worker) {
+			g := s.Group(ctx)
+			g.Go(func(*skua.Worker) error {
+				time.Sleep(time.Minute)
+				for range 3 {
+					g.Go(testkit.ForbiddenFunc(t))
+				}
+				return s.Submit(hold, high)
+			})
+			time.Sleep(time.Second)
+			assert.NoError(t, s.Submit(hold))
+			assertCanceled(t, g.Wait())
+		}))
+		time.Sleep(time.Hour)
+		cancel()
+		assert.EqualValues(t, 3, testkit.Settled(s).Canceled)
 	})
 }
