@@ -159,6 +159,7 @@ func (l *loop) work(w *Worker, opens bool) error {
 		limit := pace.BlindLimit(m.pass.Size, int(s.workers.Load()), s.clock.Virtual(), m.pass.Whole)
 		m.step, mark = pace.NextStep(m.step, ran, now-mark, limit), now
 		s.noteProgress(now - began)
+		w.offerNetworkTurn()
 		leaving = w != l.caller && w.helperIsWanted(now)
 	}
 }
