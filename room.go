@@ -14,6 +14,7 @@ import (
 	"context"
 
 	"github.com/skua/skua/internal/lifetime"
+	"github.com/skua/skua/internal/syncx"
 )
 
 const (
@@ -132,7 +133,7 @@ func (s *Scheduler) inject(wk work, r *request) error {
 // enter gives a task its place, and returns the slot that it is pinned to. It needs in.mu.
 func (s *Scheduler) enter(wk work, pin int32) (home *slot, _ error) {
 	if wk.job != nil {
-		wk.open()
+		syncx.Preset(&wk.job.state, uint64(wk.state)) // opens it
 	} else if !s.spendPrepaid() {
 		return nil, ErrClosed
 	}
