@@ -80,7 +80,7 @@ func (sc *scope) stopWork() {
 func (sc *scope) startTimeout(limit time.Duration) {
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
-	timed := lifetime.WithTimeout(&sc.s.domain, &sc.life, limit, sc.life.Rank())
+	timed := lifetime.WithTimeout(&sc.life, &sc.s.domain, limit, sc.life.Rank())
 	sc.timed.Store(timed)
 	sc.rareLocked().watch(timed, sc.stopWork)
 }

@@ -37,8 +37,8 @@ func (s *Scheduler) openCrew(ctx context.Context, r *request) *crew {
 	s.counters.started.Add(1)
 	c := &crew{opener: r.caller, id: goid.Current()}
 	ctx, c.traced = traceTask(ctx, "skua.Stream")
-	c.scope.nest(s, ctx, r)
-	c.sourced.open(s, &c.scope.life, lifetime.Nested, r)
+	c.scope.nest(ctx, s, r)
+	c.sourced.open(&c.scope.life, s, lifetime.Nested, r)
 	c.sourced.pending.Store(1)
 	for w := r.caller; w != nil; w = w.outer {
 		top := w.scope.top()

@@ -284,7 +284,7 @@ func (t timeLimited) run(w *Worker) error {
 		sc.startTimeout(t.limit)
 		return t.body.run(w)
 	}
-	timed := lifetime.WithTimeout(&w.s.domain, w.sharedContext(), t.limit, uint8(w.rank))
+	timed := lifetime.WithTimeout(w.sharedContext(), &w.s.domain, t.limit, uint8(w.rank))
 	defer timed.Release()
 	w.timed = timed
 	return t.body.run(w)

@@ -74,7 +74,7 @@ func async[T any](ctx context.Context, s *Scheduler, fn func(*Worker) (T, error)
 	f := &Future[T]{fn: fn}
 	p := &f.promise
 	if after == nil {
-		p.open(s, ctx, lifetime.Holds, &r)
+		p.open(ctx, s, lifetime.Holds, &r)
 	} else {
 		p.s, p.maker, p.inside = s, r.caller, r.inside
 		p.life.InitBeside(&after.life, uint8(r.rank))

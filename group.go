@@ -32,7 +32,7 @@ func (s *Scheduler) Group(ctx context.Context) *Group {
 	r.identify(ctx, s)
 	ctx, g.traced = traceTask(ctx, "skua.Group")
 	sc.owner, g.limiter.scope = &g.limiter, sc
-	sc.open(s, ctx, lifetime.Borrows, &r)
+	sc.open(ctx, s, lifetime.Borrows, &r)
 	syncx.Preset(&sc.facts.bits, lenient)
 	sc.acceptSponsor(r.caller, nil)
 	return g

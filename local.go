@@ -158,7 +158,7 @@ func (w *Worker) Context() context.Context {
 	case !sc.isRoot() && sc.life.Rank() == uint8(w.rank):
 		return w.sharedContext()
 	case w.view == nil:
-		w.view = lifetime.NewView(&w.s.domain, w.sharedContext(), uint8(w.rank))
+		w.view = lifetime.NewView(w.sharedContext(), &w.s.domain, uint8(w.rank))
 	}
 	return w.view
 }

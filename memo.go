@@ -120,7 +120,7 @@ func (m *Memo[K, V]) begin(ctx context.Context, key K, e *memoEntry[K, V]) error
 		return m.s.reject(err)
 	}
 	e.future.fn = func(w *Worker) (V, error) { return m.fn(w, key) }
-	e.future.promise.open(m.s, context.WithValue(m.ctx, vertexKey{}, &e.vertex), lifetime.Holds, &r)
+	e.future.promise.open(context.WithValue(m.ctx, vertexKey{}, &e.vertex), m.s, lifetime.Holds, &r)
 	e.future.promise.begin(&e.future, &r)
 	e.begun.Store(true)
 	return nil

@@ -123,7 +123,7 @@ func (s *Scheduler) inject(wk work, r *request) error {
 	case full && r.noWait:
 		return ErrQueueFull
 	case full:
-		return s.awaitRoom(arrival{work: wk, pin: r.pin, inside: r.inside}, r.caller, r.waitCtx)
+		return s.awaitRoom(r.waitCtx, arrival{work: wk, pin: r.pin, inside: r.inside}, r.caller)
 	case err == nil:
 		s.wake(home)
 	}
@@ -142,7 +142,7 @@ func (s *Scheduler) enter(wk work, pin int32) (home *slot, _ error) {
 }
 
 // awaitRoom returns nil once a has been queued. ctx bounds the wait, or else the job's scope does.
-func (s *Scheduler) awaitRoom(a arrival, caller *Worker, ctx context.Context) error {
+func (s *Scheduler) awaitRoom(ctx context.Context, a arrival, caller *Worker) error {
 	if ctx == nil {
 		ctx = a.job.scope.Load().context()
 	}

@@ -65,7 +65,7 @@ func (s *Scheduler) run(ctx context.Context, sc *scope, r *request, kind *callKi
 	defer s.dismiss(w)
 	traceCtx, traced := traceTask(ctx, kind.name)
 	defer traced.end()
-	sc.nest(s, traceCtx, r)
+	sc.nest(traceCtx, s, r)
 	defer sc.endRun()
 	sc.acceptSponsor(w, nil)
 	switch {

@@ -79,7 +79,7 @@ func newScheduler(config Config) *Scheduler {
 	s.spareWorkers = &syncx.Pool{New: func() any { return newWorker(s) }}
 	s.spareLoops = &syncx.Pool{New: func() any { return new(loop) }}
 	s.domain.Init(config.Name, ErrClosed)
-	s.root.open(s, context.Background(), lifetime.Nested, &request{rank: normalRank})
+	s.root.open(context.Background(), s, lifetime.Nested, &request{rank: normalRank})
 	s.root.owner = (*rootOwner)(s)
 	in := &s.injector.in
 	in.refuseAt, in.waitAt = defaultRefuseAt, defaultWaitAt
@@ -250,7 +250,7 @@ func (s *Scheduler) awaitFinish(ctx context.Context) error {
 // stop is step 4. It needs mu.
 func (s *Scheduler) stop() {
 	s.stopped = true
-	for _, timer := range []*clock.Timer{&s.idleTimer, &s.dozeTimer, &s.alarm.timer, &s.watchdog.timer} {
+	for _, timer := range []*clock.Timer{&s.idleTimer, &s.dozeTimer, &s.alarm.timer, &s.checkTimer} {
 		timer.Close()
 	}
 	s.cond.Broadcast()

@@ -95,13 +95,13 @@ func (sc *scope) rareLocked() *rareState {
 }
 
 // open readies a scope for a call under ctx. The call must close it.
-func (sc *scope) open(s *Scheduler, ctx context.Context, tie lifetime.Tie, r *request) {
+func (sc *scope) open(ctx context.Context, s *Scheduler, tie lifetime.Tie, r *request) {
 	sc.s, sc.maker, sc.inside = s, r.caller, r.inside
-	sc.life.Init(&s.domain, ctx, tie, uint8(r.rank))
+	sc.life.Init(ctx, &s.domain, tie, uint8(r.rank))
 }
 
 // nest opens the scope of a call that holds a unit of it, and that returns only once it has ended.
-func (sc *scope) nest(s *Scheduler, ctx context.Context, r *request) {
+func (sc *scope) nest(ctx context.Context, s *Scheduler, r *request) {
 	tie := lifetime.Borrows
 	if task := r.caller.within(s); task != nil {
 		sc.host = task.scope.top()
@@ -109,7 +109,7 @@ func (sc *scope) nest(s *Scheduler, ctx context.Context, r *request) {
 			tie = lifetime.Nested
 		}
 	}
-	sc.open(s, ctx, tie, r)
+	sc.open(ctx, s, tie, r)
 	syncx.Preset(&sc.pending, 1)
 }
 

@@ -38,8 +38,8 @@ type watchdog struct {
 	_              syncx.CacheLine
 
 	// inspect returns what the holders of slots are doing. Without it there is no watchdog.
-	inspect func(holders []*Worker) (stall.State, []string)
-	timer   clock.Timer
+	inspect    func(holders []*Worker) (stall.State, []string)
+	checkTimer clock.Timer
 
 	checking           syncx.Mutex // guards the rest
 	watch              pace.Watch
@@ -66,9 +66,9 @@ func (s *Scheduler) alertWatchdog() {
 	case d.inspect == nil:
 	case d.wary.Load():
 		d.armed.Store(true)
-		d.timer.Set(0, s.checkSlots)
+		d.checkTimer.Set(0, s.checkSlots)
 	case !d.armed.Load() && d.armed.CompareAndSwap(false, true):
-		d.timer.Set(pace.CheckPeriod, s.checkSlots)
+		d.checkTimer.Set(pace.CheckPeriod, s.checkSlots)
 	}
 }
 
@@ -96,7 +96,7 @@ func (s *Scheduler) checkSlots() {
 	// A timer that never stops would keep a bubble from noticing a deadlock.
 	if shutOut || needed && (!s.clock.Virtual() || d.watch.MayBeStuck(now)) {
 		d.armed.Store(true)
-		d.timer.Set(d.watch.Delay(s.now()), s.checkSlots)
+		d.checkTimer.Set(d.watch.Delay(s.now()), s.checkSlots)
 	}
 }
 

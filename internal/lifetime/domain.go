@@ -65,7 +65,7 @@ type View struct {
 }
 
 // NewView returns a view of shared, for a running task of the given rank.
-func NewView(d *Domain, shared context.Context, rank uint8) *View {
+func NewView(shared context.Context, d *Domain, rank uint8) *View {
 	return &View{Context: shared, domain: d, rank: rank}
 }
 

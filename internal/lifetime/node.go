@@ -58,7 +58,7 @@ const (
 )
 
 // Init makes n the context of a call under parent, whose work has the given rank.
-func (n *Node) Init(d *Domain, parent context.Context, tie Tie, rank uint8) {
+func (n *Node) Init(parent context.Context, d *Domain, tie Tie, rank uint8) {
 	n.domain, n.rank = d, rank
 	up, direct := unwrapView(parent).(*Node)
 	direct = direct && up.domain == d
@@ -104,7 +104,7 @@ func (n *Node) InitBeside(sibling *Node, rank uint8) {
 			parent = parent.(*timeout).above
 		}
 	}
-	n.Init(sibling.domain, parent, Holds, rank)
+	n.Init(parent, sibling.domain, Holds, rank)
 }
 
 // A timeout is the parent of a node that WithTimeout made.
@@ -115,10 +115,10 @@ type timeout struct {
 }
 
 // WithTimeout returns a node that holds parent, and that ends after limit at the latest.
-func WithTimeout(d *Domain, parent context.Context, limit time.Duration, rank uint8) *Node {
+func WithTimeout(parent context.Context, d *Domain, limit time.Duration, rank uint8) *Node {
 	ctx, stop := context.WithTimeout(d.labelled(parent), limit)
 	n := new(Node)
-	n.Init(d, ctx, Holds, rank)
+	n.Init(ctx, d, Holds, rank)
 	n.parent = &timeout{ctx, parent, stop}
 	return n
 }
