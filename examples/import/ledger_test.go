@@ -228,18 +228,18 @@ func TestFailuresThatAreNoRowsFaultRejectNothing(t *testing.T) {
 	t.Parallel()
 	db, o := newPostgres(t), newOrders(t, 8*chunkSize, "a.csv.gz")
 	for cause, failure := range map[string]string{
-		"(57P01|conn|EOF|pipe)": `PERFORM pg_terminate_backend(pg_backend_pid()), pg_sleep(60)`,
-		"53100":                 `RAISE disk_full`,
-		"40P01":                 `RAISE deadlock_detected`,
-		"42501":                 `RAISE insufficient_privilege`,
-		"2200H":                 `RAISE sequence_generator_limit_exceeded`,
+		"lost the connection to PostgreSQL": `PERFORM pg_terminate_backend(pg_backend_pid()), pg_sleep(60)`,
+		"53100":                             `RAISE disk_full`,
+		"40P01":                             `RAISE deadlock_detected`,
+		"42501":                             `RAISE insufficient_privilege`,
+		"2200H":                             `RAISE sequence_generator_limit_exceeded`,
 	} {
 		o.reset(db)
 		db.exec(`CREATE OR REPLACE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN ` + failure + `; RETURN NEW; END $$;
 			CREATE TRIGGER fail BEFORE INSERT ON t FOR EACH ROW WHEN (NEW.id = 1000) EXECUTE FUNCTION fail()`)
 		got := db.load(o.args()...)
 		assert.Equal(t, exitFailure, got.status)
-		assert.Regexp(t, `a.csv.gz: loading from line \d+: .*`+cause, got.stderr)
+		assert.Regexp(t, `a.csv.gz: .*`+cause, got.stderr)
 		db.exec(`DROP TRIGGER fail ON t`)
 		o.finish(db, cause)
 	}

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"net"
@@ -105,8 +106,14 @@ func (db *postgres) transact(ctx context.Context, fn func(transaction) error) er
 
 // begin is transact for callers that need pgx's own transaction.
 func (db *postgres) begin(ctx context.Context, fn func(postgresTx) error) error {
-	return pgx.BeginTxFunc(ctx, db.pool, pgx.TxOptions{BeginQuery: postgresBegin}, func(tx pgx.Tx) error {
-		return fn(postgresTx{ctx, tx, bufio.NewWriterSize(nil, 2*chunkSize)})
+	return db.pool.AcquireFunc(ctx, func(conn *pgxpool.Conn) error {
+		err := pgx.BeginTxFunc(ctx, conn, pgx.TxOptions{BeginQuery: postgresBegin}, func(tx pgx.Tx) error {
+			return fn(postgresTx{ctx, tx, bufio.NewWriterSize(nil, 2*chunkSize)})
+		})
+		if err != nil && ctx.Err() == nil && conn.Conn().IsClosed() {
+			return fmt.Errorf("lost the connection to PostgreSQL: %w", err)
+		}
+		return err
 	})
 }
 

@@ -41,14 +41,18 @@ func siftAll(pending []*row, try func([]*row) error) error {
 // sift tries rows in order, many at a time, and condemns a row only when it fails alone. It returns
 // those that failed for a foreign key.
 //
-// A try is at most about twice as long as the run of good rows before it, or else half as long as
-// the failed try before it. So however many rows are bad, each is sent a few times on average.
+// A try is about as long as the last run of good rows, and doubles while all goes well. After a
+// failure it closes in, by halves or by the database's word. So however many rows are bad, each is
+// sent a few times on average.
 func sift(rows []*row, try func([]*row) error) (orphans []*row, _ error) {
-	stride, suspect := len(rows), -1
+	stride, goodRun := len(rows), 0
+	among, suspect := 0, -1 // a bad row is among so many, and probably at this index
 	for len(rows) > 0 {
 		n := min(stride, len(rows))
 		if suspect >= 0 {
 			n = max(suspect, 1) // the rows before it, and then it alone
+		} else if among > 0 {
+			n = (among + 1) / 2
 		}
 		err := try(rows[:n])
 		refused, isRefusal := errors.AsType[*refusal](err)
@@ -57,22 +61,20 @@ func sift(rows []*row, try func([]*row) error) (orphans []*row, _ error) {
 			for _, r := range rows[:n] {
 				r.fault = "" // from an earlier pass
 			}
-			if rows = rows[n:]; suspect > 0 {
-				suspect = 0
-			} else {
-				stride, suspect = 2*n, -1
-			}
+			rows, stride, goodRun = rows[n:], 2*n, goodRun+n
+			among, suspect = max(among-n, 0), max(suspect-n, -1)
 		case !isRefusal || refused.undoneBy != nil:
 			return nil, err
 		case n == 1:
 			if rows[0].fault = cmp.Or(rows[0].fault, refused.cause); refused.foreignKey {
 				orphans = append(orphans, rows[0])
 			}
-			rows, suspect = rows[1:], -1
-		case 0 <= refused.index && refused.index < n:
-			stride, suspect = max(1, 2*refused.index), refused.index
+			rows, stride, goodRun = rows[1:], goodRun+1, 0
+			among, suspect = 0, -1
+		case refused.index < n:
+			among, suspect = n, refused.index
 		default:
-			stride, suspect = n/2, -1
+			among, suspect = n, -1
 		}
 	}
 	return orphans, nil

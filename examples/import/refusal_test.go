@@ -17,6 +17,7 @@ func TestSiftFindsExactlyTheBadRowsInLinearWork(t *testing.T) {
 	for _, share := range []float64{0, 0.0001, 0.01, 0.3, 1} {
 		for name, guess := range map[string]func(index int) int{
 			"right": func(index int) int { return index },
+			"wrong": func(int) int { return 1 << 30 },
 			"none":  func(int) int { return -1 },
 		} {
 			rows, isBad, good := make([]*row, count), map[*row]bool{}, []*row{}
