@@ -73,8 +73,7 @@ func timed(b *testing.B, cmd *exec.Cmd) float64 {
 
 // timedLoad times cmd on a new table t, and checks that it loads so many rows.
 func (db *testDB) timedLoad(b *testing.B, columns string, rows int, cmd *exec.Cmd) float64 {
-	db.exec("DROP TABLE IF EXISTS t; DROP TABLE IF EXISTS import_rejects; DROP TABLE IF EXISTS import_ranges; DROP TABLE IF EXISTS import_files")
-	db.exec("CREATE TABLE t (" + columns + ")")
+	db.recreate(columns)
 	if isPostgres(db.address) {
 		db.exec("CHECKPOINT")
 	}
@@ -166,4 +165,26 @@ func BenchmarkJSONLines(b *testing.B) {
 		}
 		load(b, db, tool)
 	})
+}
+
+// BenchmarkRefusals loads a file of which the database refuses some rows.
+func BenchmarkRefusals(b *testing.B) {
+	const rows = 20_000
+	program := buildProgram(b)
+	file := generate(b, "orders.csv", func(w io.Writer) { writeOrders(w, rows) })
+	for name, db := range map[string]*testDB{"PostgreSQL": newBenchmarkPostgres(b), "SQLite": newSQLite(b)} {
+		for _, oneIn := range []int{100, 1} {
+			b.Run(fmt.Sprint(name, "/one-in-", oneIn), func(b *testing.B) {
+				s := samples{}
+				for b.Loop() {
+					db.recreate(fmt.Sprintf("id integer CHECK (id %% %d > 0), note text", oneIn))
+					start := time.Now()
+					output, _ := exec.Command(program, db.args("-columns", "id,note", file)...).CombinedOutput()
+					s.add("rows/s", rows/time.Since(start).Seconds())
+					require.Equal(b, summary(rows-rows/oneIn, rows/oneIn, 0), string(output))
+				}
+				s.report(b)
+			})
+		}
+	}
 }

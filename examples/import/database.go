@@ -46,6 +46,7 @@ type table struct {
 	name     string   // quoted, and the same for each way to spell it
 	columns  []string // none if the table does not exist
 	required []string // the columns that nothing would fill if an insert left them out
+	plain    bool     // whether this user is sure to see each row that has been inserted
 }
 
 func quoteIdentifier(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
@@ -87,7 +88,7 @@ func prepareTable(tx transaction, name string, inputs []*input) error {
 		if err != nil {
 			return f.blame(fmt.Errorf("table %s %w", t.name, err))
 		}
-		f.Table, f.Columns = t.name, nil
+		f.Table, f.Columns, f.plainTable = t.name, nil, t.plain
 		for _, i := range indexes {
 			f.Columns = append(f.Columns, t.columns[i])
 		}

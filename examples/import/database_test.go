@@ -59,6 +59,12 @@ func (db *testDB) exec(sql string) {
 	require.NoError(db.t, err, sql)
 }
 
+// recreate leaves an empty table t, and no trace of an import.
+func (db *testDB) recreate(columns string) {
+	db.exec(`DROP TABLE IF EXISTS import_rejects; DROP TABLE IF EXISTS import_ranges; DROP TABLE IF EXISTS import_files;
+		DROP TABLE IF EXISTS t; CREATE TABLE t (` + columns + `)`)
+}
+
 // rows returns each row as its values with | between them.
 func (db *testDB) rows(query string) (all []string) {
 	rows, err := db.conn.Query(query)
@@ -177,6 +183,17 @@ func TestAMissingTableTakesEveryFilesColumns(t *testing.T) {
 		assert.Equal(t, result{stderr: summary(2, 0, 0)}, db.load(writeFile(t, "a.csv", "a,b\n1,2\n"), writeFile(t, "b.tsv", "c\tA\n3\t4\n")))
 		assert.Equal(t, []string{"1|2|<null>", "4|<null>|3"}, db.rows("SELECT a, b, c FROM t"))
 	})
+}
+
+func TestARoleThatMayOnlyInsert(t *testing.T) {
+	t.Parallel()
+	db := newPostgres(t)
+	db.exec(`DO $$ BEGIN CREATE ROLE clerk LOGIN PASSWORD '` + clusterPassword + `'; EXCEPTION WHEN duplicate_object THEN END $$;
+		CREATE SCHEMA clerk AUTHORIZATION clerk; CREATE TABLE t (a text); GRANT INSERT ON t TO clerk`)
+	db.address = strings.Replace(db.address, "importer", "clerk", 1)
+	file := writeFile(t, "a.csv", "a\n1\n")
+	assert.Equal(t, result{stderr: summary(1, 0, 0)}, db.load(file))
+	assert.Equal(t, result{stderr: summary(0, 0, 1)}, db.load(file))
 }
 
 func TestATableThatDoesNotFitStopsTheImport(t *testing.T) {

@@ -31,6 +31,7 @@ type input struct {
 	info        fs.FileInfo
 	size        int64 // of the text
 	fingerprint string
+	plainTable  bool
 }
 
 // inspect finds what can be wrong with a file as a whole, before any row is loaded.

@@ -52,6 +52,8 @@ var ledgerTables = []string{
 		PRIMARY KEY (file_id, start_offset))`,
 }
 
+const remedy = "to load all of it again, first delete its row from import_files"
+
 var errOvertaken = errors.New("another run has taken these rows")
 
 // openLedger makes the ledger if it is missing. The caller holds the lock.
@@ -108,13 +110,12 @@ func register(tx transaction, f *input) error {
 	var begun bool
 	err := tx.query(`SELECT id, fingerprint, layout, EXISTS (SELECT 1 FROM import_ranges WHERE file_id = id)
 		FROM import_files WHERE target = $1 AND path = $2`, f.Table, f.Path).Scan(&f.ID, &oldFingerprint, &oldLayout, &begun)
-	const remedy = "to load all of it again, first delete its row from import_files"
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
 	case err != nil:
 		return err
 	case oldFingerprint == f.fingerprint && oldLayout == layout:
-		return nil
+		return checkNotEmptied(tx, f)
 	case begun && oldFingerprint != f.fingerprint:
 		return fmt.Errorf("has changed since it was imported into %s; %s", f.Table, remedy)
 	case begun:
@@ -127,6 +128,20 @@ func register(tx transaction, f *input) error {
 	f.ID = rand.Text()
 	_, err = tx.exec(`INSERT INTO import_files (id, version, target, path, name, fingerprint, layout) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
 		f.ID, formatVersion, f.Table, f.Path, filepath.Base(f.Path), f.fingerprint, layout)
+	return err
+}
+
+// checkNotEmptied keeps the ledger from vouching for rows that went with a table emptied or made anew.
+func checkNotEmptied(tx transaction, f *input) error {
+	if !f.plainTable {
+		return nil
+	}
+	var emptied bool
+	err := tx.query(`SELECT EXISTS (SELECT 1 FROM import_ranges WHERE file_id = $1 AND loaded > 0)
+		AND NOT EXISTS (SELECT 1 FROM `+f.Table+`)`, f.ID).Scan(&emptied)
+	if emptied {
+		return fmt.Errorf("was imported into %s, which is now empty; %s", f.Table, remedy)
+	}
 	return err
 }
 

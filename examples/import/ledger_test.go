@@ -69,8 +69,7 @@ func (o orders) args(more ...string) []string {
 }
 
 func (orders) reset(db *testDB) {
-	db.exec(`DROP TABLE IF EXISTS import_rejects; DROP TABLE IF EXISTS import_ranges; DROP TABLE IF EXISTS import_files;
-		DROP TABLE IF EXISTS t; CREATE TABLE t (id integer CHECK (id >= 0), note text)`)
+	db.recreate("id integer CHECK (id >= 0), note text")
 	require.NoError(db.t, os.RemoveAll(db.rejects))
 }
 
@@ -381,6 +380,8 @@ func TestWhatCountsAsTheSameFile(t *testing.T) {
 		assert.Equal(t, summary(0, 0, 1), db.load(moved).stderr, "moved")
 		assert.Equal(t, summary(1, 0, 0), db.load(writeFile(t, "a.csv", text)).stderr, "a twin")
 		assert.Equal(t, summary(1, 0, 0), db.load("-table", "u", moved).stderr, "another table")
+		db.exec("DELETE FROM t")
+		assert.Contains(t, db.load(moved).stderr, "which is now empty; to load all of it again")
 		db.exec("DROP TABLE t")
 		assert.Equal(t, summary(1, 0, 0), db.load(moved).stderr, "a table made anew")
 	})

@@ -38,7 +38,7 @@ func main() {
 }
 
 // tuneCollector trades memory for speed up to a ceiling, which BenchmarkPeakMemory checks. The live
-// heap is a few megabytes, at which the default pace would collect hundreds of times a second.
+// heap can be as little as a megabyte, at which the default pace would collect hundreds of times a second.
 func tuneCollector() {
 	debug.SetGCPercent(600)
 	debug.SetMemoryLimit(48 << 20)

@@ -159,8 +159,10 @@ func (tx postgresTx) describe(name string) (t table, err error) {
 			ARRAY(SELECT attname::text FROM a ORDER BY attnum),
 			ARRAY(SELECT attname::text FROM a JOIN pg_type y ON y.oid = atttypid
 				WHERE attnotnull AND NOT atthasdef AND attidentity = '' AND typdefault IS NULL
-				AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND tgtype & 7 = 7)) -- before each inserted row
-		FROM t`, schema, name).Scan(&found, &t.columns, &t.required)
+				AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND tgtype & 7 = 7)), -- before each inserted row
+			EXISTS (SELECT FROM pg_class c WHERE c.oid = t.oid AND relkind IN ('r', 'p') AND NOT relrowsecurity AND has_table_privilege(c.oid, 'SELECT')
+				AND NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = t.oid AND NOT tgisinternal))
+		FROM t`, schema, name).Scan(&found, &t.columns, &t.required, &t.plain)
 	if err != nil {
 		return t, err
 	}

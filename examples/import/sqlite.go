@@ -101,17 +101,19 @@ func (sqliteTx) storedName(name string) string { return name }
 func (tx sqliteTx) describe(name string) (t table, err error) {
 	// An INTEGER PRIMARY KEY fills itself, and a trigger may fill anything.
 	var description []byte
-	err = tx.query(`SELECT lower($1), json_object(
-			'columns', json_group_array(name),
-			'required', json_group_array(name) FILTER (WHERE "notnull" AND dflt_value IS NULL AND NOT (pk AND upper(type) = 'INTEGER')
-				AND NOT EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND lower(tbl_name) = lower($1))))
-		FROM pragma_table_info($1)`, name).Scan(&name, &description)
+	err = tx.query(`SELECT lower($1), NOT EXISTS (SELECT 1 FROM sqlite_schema WHERE type = 'trigger' AND lower(tbl_name) = lower($1)),
+			json_object('columns', json_group_array(name),
+				'required', json_group_array(name) FILTER (WHERE "notnull" AND dflt_value IS NULL AND NOT (pk AND upper(type) = 'INTEGER')))
+		FROM pragma_table_info($1)`, name).Scan(&name, &t.plain, &description)
 	if err != nil {
 		return t, err
 	}
 	var lists struct{ Columns, Required []string }
 	err = json.Unmarshal(description, &lists)
-	return table{quoteIdentifier(name), lists.Columns, lists.Required}, err
+	if t.name, t.columns = quoteIdentifier(name), lists.Columns; t.plain {
+		t.required = lists.Required
+	}
+	return t, err
 }
 
 func (tx sqliteTx) insert(f *input, rows iter.Seq[[]*row]) error {
