@@ -50,7 +50,7 @@ func (st *stream[T, R, K]) pump(w *skua.Worker) {
 		if timed || !st.tiny {
 			stay = st.short && st.clock.Now() < turnEnds || !st.slotIsWanted(w)
 		}
-		for yields := 0; stay && st.ready.length == 0 && !st.sourceEnded && st.short && yields < yieldsBeforeSleep; yields++ {
+		for yields := 0; stay && st.ready.length == 0 && !st.sourceEnded && st.mayYield(yields, 0); yields++ {
 			if stay = !st.slotIsWanted(w); stay {
 				st.yield()
 			}

@@ -30,7 +30,9 @@ const (
 	// sharedBacklog is the least tiny work that pays for waking another slot.
 	sharedBacklog = 16 * time.Microsecond
 	// yieldsBeforeSleep trades a few microseconds of CPU against a sleep and a wake-up.
-	yieldsBeforeSleep = 16
+	yieldsBeforeSleep = 8
+	// longBacklog is the number of ready items that outlast a wake-up (stream/200ns-limit-1024).
+	longBacklog = 32
 	// pumpTurn trades how long other work waits for the slot against trips through the scheduler.
 	pumpTurn = 50 * time.Microsecond
 	// lookoutPeriod trades how long a slow item holds up tiny ones against the cost of the timer.
@@ -63,6 +65,12 @@ func (t *tempo) noteCost(cost time.Duration) {
 // needsHelp reports whether a backlog of ready items calls for another pump.
 func (t *tempo) needsHelp(backlog int) bool {
 	return !t.tiny || time.Duration(backlog)*t.cost >= sharedBacklog
+}
+
+// mayYield reports whether a party that has yielded that often should yield again, and not sleep.
+// Behind a backlog it sleeps, and so deals with many items when it wakes.
+func (t *tempo) mayYield(yields, backlog int) bool {
+	return t.short && yields < yieldsBeforeSleep && backlog < longBacklog
 }
 
 // lookOut has tick called after lookoutPeriod. That must call look.

@@ -151,7 +151,7 @@ func (st *stream[T, R, K]) add(it, leader *item[T, R, K]) (next *item[T, R, K]) 
 // awaitRoom waits until an item of the given size fits, and reports false if the stream stops first.
 func (st *stream[T, R, K]) awaitRoom(size int) bool {
 	for yields := 0; !st.stopped && st.items > 0 && (st.items == st.limit || size > st.limitBytes-st.bytes); yields++ {
-		if st.short && yields < yieldsBeforeSleep {
+		if st.mayYield(yields, st.ready.length) {
 			st.yield()
 		} else {
 			st.readable.Wait()
@@ -202,7 +202,7 @@ func (st *stream[T, R, K]) next(delivered *item[T, R, K]) *item[T, R, K] {
 		}
 	}
 	for yields := 0; !st.decided(); yields++ {
-		if st.short && yields < yieldsBeforeSleep {
+		if st.mayYield(yields, st.ready.length) {
 			st.yield()
 		} else {
 			st.crew.Sleep(&st.mu)
