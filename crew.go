@@ -112,6 +112,8 @@ func (c *crew) Context() context.Context { return &c.scope.life }
 
 func (c *crew) Workers() int { return int(c.scope.s.workers.Load()) }
 
+func (c *crew) OpenerHasSlot() bool { return c.opener.slotIn(c.scope.s) != nil }
+
 func (c *crew) Read(fn func(), done func(crash error)) {
 	s := c.scope.s
 	w := newWorker(s)

@@ -65,11 +65,9 @@ func (st *stream[T, R, K]) pump(w *skua.Worker) {
 
 // take starts the first ready item, and says whether to time it. It needs mu.
 func (st *stream[T, R, K]) take() (it *item[T, R, K], timed bool) {
-	it, timed = st.ready.pop(readyQueue), st.started%timeEvery == 0
+	it, timed = st.ready.pop(readyQueue), st.started%uint64(syncx.Tuned(timeEvery, 1)) == 0
 	st.started++
-	if st.running++; st.tiny && !st.lookingOut {
-		st.lookOut(st.tick)
-	}
+	st.running++
 	st.keepPumpQueued()
 	return it, timed
 }
@@ -103,16 +101,6 @@ func (st *stream[T, R, K]) yield() {
 	st.mu.Unlock()
 	syncx.Gosched()
 	st.mu.Lock()
-}
-
-// tick is the lookout's timer.
-func (st *stream[T, R, K]) tick() {
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	if st.look(st.running > 0) {
-		st.lookOut(st.tick)
-	}
-	st.keepPumpQueued()
 }
 
 func (it *item[T, R, K]) failure(err error) *ItemError {

@@ -3,15 +3,19 @@ package par
 // How a Stream keeps quick items cheap.
 //
 // Waking a goroutine, queueing a pump and moving the window to another core each cost more than a
-// quick item does. So a Stream times an item now and then, and adapts:
+// quick item does. So a Stream times an item now and then, and adapts in three ways:
 //
-//   - While items are short, a party that must wait first yields its core a few times. What it
-//     waits for is about to happen, and a core that has gone to sleep is slow to wake. And a pump
-//     keeps its slot for a short turn, or the stages of a chain would swap at every item.
-//   - While items are tiny, one pump runs them all, unless there is a backlog that is worth sharing.
+//   - While items are short, a pump keeps its slot for a turn of several, or the stages of a chain
+//     would swap at every one.
+//   - While they also follow each other closely, a party that must wait first yields its core a few
+//     times. What it waits for is about to happen, and a core that has gone to sleep is slow to wake.
+//   - While they are tiny, one pump runs them all, unless there is a backlog that is worth sharing.
 //
-// Only the second can hold an item up, if one that was taken for tiny turns out to be slow. A timer
-// looks out for that. Nothing adapts in a synctest bubble, where durations say nothing about cost.
+// A timer, the lookout, guards the last two. An item that was taken for tiny may be slow and hold up
+// the rest, so the lookout checks that items keep starting. And a yield may lose the core to a
+// goroutine that keeps it for 10 ms, so the lookout tries one first, where the delay costs nothing.
+//
+// Nothing adapts in a synctest bubble, where durations say nothing about cost.
 
 import (
 	"time"
@@ -19,7 +23,7 @@ import (
 	"github.com/skua/skua/internal/clock"
 )
 
-// All are set by the rows stream/200ns and pipeline/convert.
+// These are set by the rows stream/200ns and pipeline/convert, unless they name another.
 const (
 	// timeEvery trades reads of the clock against how soon a change in cost is seen.
 	timeEvery = 16
@@ -29,37 +33,43 @@ const (
 	tinyItem = 2 * time.Microsecond
 	// sharedBacklog is the least tiny work that pays for waking another slot.
 	sharedBacklog = 16 * time.Microsecond
-	// yieldsBeforeSleep trades a few microseconds of CPU against a sleep and a wake-up.
+	// pumpTurn trades how long other work waits for the slot against trips through the scheduler.
+	pumpTurn = 50 * time.Microsecond
+	// yieldsBeforeSleep trades a microsecond or two of CPU against a sleep and a wake-up.
 	yieldsBeforeSleep = 8
 	// longBacklog is the number of ready items that outlast a wake-up (stream/200ns-limit-1024).
 	longBacklog = 32
-	// pumpTurn trades how long other work waits for the slot against trips through the scheduler.
-	pumpTurn = 50 * time.Microsecond
 	// lookoutPeriod trades how long a slow item holds up tiny ones against the cost of the timer.
 	lookoutPeriod = time.Millisecond
-	// firstDistrust is for how many items none counts as tiny, after a slow one did. It doubles each time.
-	firstDistrust, maxDistrust = 1 << 10, 1 << 20
+	// quickYield is the longest that a yield takes while no other goroutine is keeping a core
+	// (BenchmarkStreamBesideBusyGoroutines).
+	quickYield = 200 * time.Microsecond
+	// After a slow item was taken for tiny, none is for this many items, and for four times as many
+	// after each further one. They trade such delays against the cost of a second pump.
+	minDistrust, maxDistrust = 1 << 10, 1 << 20
 )
 
-// A tempo is what a Stream has learnt of its items' cost. The Stream's lock guards it.
+// A tempo is what a Stream has learnt of its items' cost. The Stream's lock guards it, and every
+// function in this file but look needs that.
 type tempo struct {
 	clock   clock.Clock
+	started uint64        // items
 	cost    time.Duration // of the last item that was timed
-	short   bool
-	tiny    bool
-	started uint64 // items
+
+	short, flowing, tiny bool   // which of the three ways are in force
+	distrust, tinyFrom   uint64 // no item is tiny until started has reached tinyFrom
 
 	lookout    clock.Timer
 	lookingOut bool
+	trying     bool   // a yield
 	seen       uint64 // started, when the lookout was set
-	distrust   uint64
-	trustFrom  uint64 // the value of started from which items may count as tiny
 }
 
 // noteCost follows an item that was timed. A cost of 0 comes from a coarse clock, and says nothing.
-func (t *tempo) noteCost(cost time.Duration) {
-	t.cost, t.short = cost, cost > 0 && cost < shortItem && !t.clock.Virtual()
-	t.tiny = t.short && cost < tinyItem && t.started >= t.trustFrom
+func (st *stream[T, R, K]) noteCost(cost time.Duration) {
+	st.cost, st.short = cost, cost > 0 && cost < shortItem && !st.clock.Virtual()
+	st.tiny = st.short && cost < tinyItem && st.started >= st.tinyFrom
+	st.keepLookingOut()
 }
 
 // needsHelp reports whether a backlog of ready items calls for another pump.
@@ -70,22 +80,36 @@ func (t *tempo) needsHelp(backlog int) bool {
 // mayYield reports whether a party that has yielded that often should yield again, and not sleep.
 // Behind a backlog it sleeps, and so deals with many items when it wakes.
 func (t *tempo) mayYield(yields, backlog int) bool {
-	return t.short && yields < yieldsBeforeSleep && backlog < longBacklog
+	return t.short && t.flowing && yields < yieldsBeforeSleep && backlog < longBacklog
 }
 
-// lookOut has tick called after lookoutPeriod. That must call look.
-func (t *tempo) lookOut(tick func()) {
-	t.lookingOut, t.seen = true, t.started
-	t.lookout.Set(lookoutPeriod, tick)
-}
-
-// look stops taking items for tiny if one is running, and they have not been starting as tiny ones
-// would. It reports whether to look again.
-func (t *tempo) look(running bool) (again bool) {
-	t.lookingOut = false
-	if t.tiny && running && t.started-t.seen < uint64(lookoutPeriod/shortItem) {
-		t.distrust = min(max(2*t.distrust, firstDistrust), maxDistrust)
-		t.short, t.tiny, t.trustFrom = false, false, t.started+t.distrust
+// keepLookingOut sees to it that the lookout is set while any of the three ways is in force.
+func (st *stream[T, R, K]) keepLookingOut() {
+	if (st.short || st.flowing) && !st.lookingOut {
+		st.lookingOut, st.seen = true, st.started
+		st.lookout.Set(lookoutPeriod, st.look)
 	}
-	return t.tiny && running
+}
+
+// look is the lookout.
+func (st *stream[T, R, K]) look() {
+	st.mu.Lock()
+	defer st.mu.Unlock()
+	if st.lookingOut = false; st.started-st.seen < uint64(lookoutPeriod/shortItem) {
+		if st.tiny && st.running > 0 {
+			st.distrust = min(max(4*st.distrust, minDistrust), maxDistrust)
+			st.tinyFrom = st.started + st.distrust
+		}
+		st.short, st.flowing, st.tiny = false, false, false
+		st.keepPumpQueued()
+		return
+	}
+	if st.keepLookingOut(); st.trying {
+		st.flowing = false
+		return
+	}
+	began := st.clock.Now()
+	st.trying = true
+	st.yield()
+	st.trying, st.flowing = false, st.lookingOut && st.clock.Now()-began < quickYield
 }

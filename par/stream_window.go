@@ -195,7 +195,7 @@ func (st *stream[T, R, K]) next(delivered *item[T, R, K]) *item[T, R, K] {
 		st.bytes -= delivered.size
 		delivered.result, delivered.err, delivered.links[resultQueue], st.free = none, nil, st.free, delivered
 		st.readable.Signal()
-	} else {
+	} else if st.crew.OpenerHasSlot() {
 		// Only a pump that is queued can be lent a task's slot, so a prompt source gets a moment to queue one.
 		for n := 0; n < sourceYields && st.items == 0 && !st.decided(); n++ {
 			st.yield()

@@ -78,6 +78,8 @@ type Crew[W any] interface {
 	Context() context.Context
 	// Workers returns the scheduler's number of slots.
 	Workers() int
+	// OpenerHasSlot reports whether the goroutine that opened the crew, which is the caller, holds a slot.
+	OpenerHasSlot() bool
 	// Read runs fn on a new goroutine that holds no slot, as a source of the stream. What that
 	// goroutine starts has the stream's priority and is admitted during a drain; Wait cancels it and
 	// waits for it. Wait does not wait for fn itself. If fn panics or calls Goexit, OnPanic hears of
