@@ -22,6 +22,7 @@ type crew struct {
 	scope   scope // of the Stream's own jobs
 	sourced scope // of the calls that its sources make
 	opener  *Worker
+	sponsor *crew   // whose source the opener is, or nil
 	id      goid.ID // of the opener's goroutine
 	outer   *Worker // stands for the opener's tasks on other schedulers; never changes
 	traced  tracedTask
@@ -47,7 +48,7 @@ func (s *Scheduler) openCrew(ctx context.Context, r *request) *crew {
 		}
 	}
 	if c.opener != nil {
-		c.sleeper = &c.opener.waiter
+		c.sleeper, c.sponsor = &c.opener.waiter, c.opener.sponsor
 	} else {
 		c.sleeper = &waiter{parker: syncx.NewParker()}
 	}
@@ -165,6 +166,10 @@ func (c *crew) Crash(w *Worker, recovered any, culprit string) {
 }
 
 func (c *crew) Fail(err error) { c.scope.fail(err) }
+
+func (c *crew) Failed() bool {
+	return c.scope.outcome() != nil || c.sponsor != nil && c.sponsor.Failed()
+}
 
 func (c *crew) Sleep(mu *syncx.Mutex) {
 	sc, w := &c.scope, c.opener

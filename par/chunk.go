@@ -31,7 +31,8 @@ func (c Chunk) startLine() int { return c.FirstLine }
 // for a Read that is under way.
 //
 // Ranging over the sequence again goes on after the last chunk that it yielded, or repeats its
-// error. A Stream takes chunks ahead of its results, so resume one with [From] instead.
+// error. A Stream takes chunks ahead of its results, so after one that ended early it gives an
+// error that wraps [skua.ErrInvalid]: resume with [From] instead.
 //
 // An error is the last pair, and follows every whole line before it. An error from r is wrapped with
 // the number of the line that it cut short, which is not delivered. A line of more than

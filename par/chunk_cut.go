@@ -7,6 +7,9 @@ import (
 	"io"
 	"slices"
 	"sync"
+
+	"github.com/skua/skua"
+	"github.com/skua/skua/internal/bridge"
 )
 
 const (
@@ -46,6 +49,8 @@ type chunker struct {
 	offset int64 // of in.buf[0]
 	stride int   // length of the next buffer; climbs to size, so that a huge size alone costs nothing
 	err    error // what ended the chunks: a bare io.EOF after the last
+
+	taker bridge.Crew[*skua.Worker] // the Stream that took the last chunk, or nil
 }
 
 // A recordSearch is the progress towards the end of one chunk. Its offsets are into the chunker's
@@ -88,8 +93,11 @@ func (c *chunker) take() (chunk Chunk, _ error) {
 		return Chunk{}, invalidChunking("another loop is still reading these chunks")
 	}
 	defer c.inUse.Unlock()
+	if c.taker != nil && c.taker.Failed() {
+		c.taker, c.err = nil, invalidChunking("a Stream that ended early had read these chunks ahead: resume with From")
+	}
 	if c.err == nil {
-		c.err = c.skipToStart()
+		c.taker, c.err = engine.Source(), c.skipToStart()
 	}
 	if c.err == nil {
 		chunk, c.err = c.next()

@@ -6,7 +6,7 @@ import (
 )
 
 // An ItemError is the error of a loop's body, or of a Stream's function. It means that this item failed,
-// and never that it was cut short.
+// and never that it was cut short. The error of nested loops names at most 8 of them.
 type ItemError struct {
 	Index int // of the item, counted from the first; for Range, Fold and Reduce, of its piece's first
 	Err   error

@@ -458,3 +458,27 @@ func TestImportStartedJustBeforeCloseAccountsForEveryRow(t *testing.T) {
 		}
 	})
 }
+
+func TestChunksThatAChainHadReadAheadAreNotSkippedInSilence(t *testing.T) {
+	onChains(t, testkit.Sizes{1}, func(t *testing.T, _ *skua.Scheduler, chain chain) {
+		lines := func(chunks iter.Seq2[par.Chunk, error], n int) numbers {
+			return func(yield func(int, error) bool) {
+				for chunk, err := range chunks {
+					if n--; !yield(chunk.FirstLine-1, err) || n == 0 {
+						return
+					}
+				}
+			}
+		}
+		for _, length := range []int{8, 1000} { // the first is read to its end
+			chunks := par.LineChunks(strings.NewReader(strings.Repeat("a\n", length)), 2)
+			assert.Len(t, collectPairs(chain(t.Context(), lines(chunks, 2), passOn)), 2)
+			for line, err := range chain(t.Context(), lines(chunks, length), passOn) {
+				assert.Equal(t, streamPair{value: 2}, streamPair{line, err}, "the chain before delivered all that it took")
+				time.Sleep(time.Second)
+				break
+			}
+			testkit.AssertInvalid(t, lastOf(lines(chunks, length)), "resume with From")
+		}
+	})
+}

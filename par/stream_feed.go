@@ -80,9 +80,6 @@ func (f *feed) outcome(deliveredAll bool) error {
 	}
 	f.waited = true
 	err := cmp.Or(f.crew.Wait(), sourceErr)
-	if err == nil && !complete { // a later stage has ended, and closed this one's crew
-		err = context.Canceled
-	}
 	f.failed = err != nil
 	return lastPair(err)
 }

@@ -103,6 +103,7 @@ func (st *stream[T, R, K]) yield() {
 	st.mu.Lock()
 }
 
+// failure returns err as the error of it, which must still have its value.
 func (it *item[T, R, K]) failure(err error) *ItemError {
 	failure := &ItemError{Index: it.index, Err: err}
 	if chunk, ok := any(it.value).(interface{ startLine() int }); ok {

@@ -32,14 +32,14 @@ type stream[T, R any, K comparable] struct {
 	keys keyTable[T, R, K] // only the source touches it
 
 	feed                          // its lock guards the rest
-	ready      itemQueue[T, R, K] // to start, linked by nextReady
+	ready      itemQueue[T, R, K] // to start
 	results    itemQueue[T, R, K] // to deliver: the whole window, or if unordered the finished items
 	free       *item[T, R, K]     // delivered, for the source to use again
 	items      int                // in the window
 	bytes      int                // in the window
-	running    int
+	running    int                // items
+	pumps      int                // that have started
 	pumpQueued bool
-	pumps      int
 	tempo
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/skua/skua"
 	"github.com/skua/skua/internal/syncx"
 	"github.com/skua/skua/internal/testbed/explore"
+	"github.com/skua/skua/internal/testbed/testkit"
 	"github.com/skua/skua/par"
 )
 
@@ -77,6 +78,27 @@ func (p pipeline) consume(ctx context.Context, s *skua.Scheduler, afterFirst fun
 	}
 	must.True(sourceEnded || explore.Now() >= time.Second/4, "the source was given no time to end")
 	return items, last
+}
+
+// On a clock that moves, the items count as tiny and get one pump. Then one of them waits for the next.
+func TestExploreSlowItemAmongTinyOnes(t *testing.T) {
+	exploreWith(t, 2, 0, func(s *skua.Scheduler) {
+		explore.SetTick(10 * time.Nanosecond)
+		met, next := syncx.NewParker(), 0
+		for got, err := range par.Stream(context.Background(), s, testkit.Count(5), func(_ *skua.Worker, i int) (int, error) {
+			switch i {
+			case 2:
+				met.Park()
+			case 4:
+				met.Unpark()
+			}
+			return i, nil
+		}) {
+			must.True(err == nil && got == next, "item %d is %d, %v", next, got, err)
+			next++
+		}
+		must.Equal(5, next)
+	})
 }
 
 func TestExploreStream(t *testing.T) {

@@ -98,6 +98,8 @@ type Crew[W any] interface {
 	// Fail cancels the crew, and makes Wait return err unless it has an earlier failure. A nil err
 	// says that a cancellation has cut work short: Wait then returns the reason for that.
 	Fail(err error)
+	// Failed reports whether the crew has failed, or a stream whose source opened it has, and so on.
+	Failed() bool
 	// Sleep and Wake are the Wait and Signal of a condition variable on mu, which both need. Only the
 	// goroutine that opened the crew may Sleep. Its slot, if it has one, goes first to what Go has
 	// queued, and it is in line for one by the time that Wake returns.
