@@ -364,7 +364,7 @@ func TestTasksThatWaitForTheirOwnGoroutinesOutsideBlockAreLogged(t *testing.T) {
 			assert.NoError(t, s.Submit(func(*skua.Worker) {
 				holding.Done()
 				holding.Wait()
-				awaitLoopOnAGoroutine(ctx, s)
+				assert.ErrorIs(t, awaitLoopOnAGoroutine(ctx, s), context.Canceled)
 			}))
 		}
 		testkit.Until(func() bool { return len(logged()) > 0 })
@@ -378,10 +378,10 @@ func TestTasksThatWaitForTheirOwnGoroutinesOutsideBlockAreLogged(t *testing.T) {
 }
 
 // awaitLoopOnAGoroutine has a name that a test looks for in the log.
-func awaitLoopOnAGoroutine(ctx context.Context, s *skua.Scheduler) {
+func awaitLoopOnAGoroutine(ctx context.Context, s *skua.Scheduler) error {
 	ended := make(chan error)
 	go func() { ended <- testkit.All()["For"](ctx, s, 10, testkit.SleepingBody(time.Hour)) }()
-	<-ended
+	return <-ended
 }
 
 // Here the holder waits for work that is not its own, and that has not started when the slots stall.

@@ -312,7 +312,7 @@ func TestCycleThroughTwoMemosIsReported(t *testing.T) {
 	testkit.On(t, testkit.Sizes{1, 2}, func(t *testing.T, s *skua.Scheduler) {
 		other := testkit.New(t, skua.Config{Workers: 1})
 		var types *skua.Memo[string, int]
-		values := skua.NewMemo(t.Context(), other, func(w *skua.Worker, n int) (int, error) { return types.Get(w.Context(), "array") })
+		values := skua.NewMemo(t.Context(), other, func(w *skua.Worker, _ int) (int, error) { return types.Get(w.Context(), "array") })
 		types = skua.NewMemo(t.Context(), s, func(w *skua.Worker, _ string) (int, error) { return values.Get(w.Context(), 42) })
 		err := errOfKey(t.Context(), types, "array")
 		assert.ErrorIs(t, err, skua.ErrCycle)

@@ -89,6 +89,21 @@ func TestExploreJoin(t *testing.T) {
 			})
 			must.ErrorIs(st.Wait(st.ctx), skua.ErrGoexit)
 		}},
+		{"a_theft_races_the_decision_to_skip", twoWorkers, 1, func(st *stage) {
+			explore.SetTick(time.Nanosecond)
+			stolen, halves := st.meeting(2), st.meeting(2)
+			depth := 0
+			var spine skua.Task
+			spine = func(w *skua.Worker) {
+				if depth++; depth < 8 {
+					w.Both(func(*skua.Worker) {}, spine)
+					return
+				}
+				stolen[0](w)
+				w.Both(halves[0], halves[1]) // Nothing else is on offer, so this fork must be.
+			}
+			st.run(func(w *skua.Worker) { w.Both(spine, stolen[1]) })
+		}},
 		{"a_tree_of_unknown_grain", twoWorkers, 1, tree(0)},
 		{"a_tree_of_fine_grain", twoWorkers, 1, tree(time.Nanosecond)},
 	})

@@ -42,7 +42,8 @@ func InRealTime(t *testing.T, cfg skua.Config, test func(*skua.Scheduler) error)
 		// The end of the test's context may yet free the work, which must not report to a finished test.
 		t.Cleanup(func() {
 			select {
-			case <-ended:
+			case err := <-ended:
+				t.Log("it ended once its context had:", err)
 			case <-time.After(patience / 10):
 			}
 		})
