@@ -263,7 +263,7 @@ func TestAtMostWorkersYieldingTasksAreSetAside(t *testing.T) {
 func TestGetWithADeadlineReturnsWhileYieldingFuturesHoldEverySlot(t *testing.T) {
 	testkit.On(t, testkit.Sizes{1, 2}, func(t *testing.T, s *skua.Scheduler) {
 		const deadline = 10 * time.Millisecond
-		testkit.InTask(t, s, func(w *skua.Worker) {
+		testkit.InTask(t, s, func(*skua.Worker) {
 			var f *skua.Future[int]
 			for range s.Stats().Workers {
 				f = skua.Async(testkit.Expiring(t, time.Second), s, func(w *skua.Worker) (int, error) {
