@@ -7,7 +7,10 @@ package skua
 // beyond the cap, one slot therefore stays idle unless a task that has started needs it.
 //
 // The tasks inside may be waiting for one that has not started. So under the default MaxBlocked, the
-// watchdog raises the cap when they have kept all new work out for a while.
+// watchdog raises the cap to twice their number when they have kept all new work out for a while. It is
+// back to the default once they are down to half of that.
+//
+// Threads are guarded apart from all this, for the whole process: see stall.EnterBlocking.
 
 import (
 	"github.com/skua/skua/internal/stall"
@@ -37,7 +40,7 @@ func (w *Worker) Block(fn func()) {
 	}
 	w.s.countBlocked(1)
 	defer w.s.countBlocked(-1)
-	w.withoutSlot(work{}, func() {
+	w.withoutSlot(func() {
 		stall.EnterBlocking()
 		w.capped = true
 		defer func() {
@@ -50,9 +53,10 @@ func (w *Worker) Block(fn func()) {
 
 // uncap takes a task that is inside Block out of the count while it waits for skua's own work, which the
 // cap must not keep out. recap puts it back.
-func (w *Worker) uncap() {
+func (w *Worker) uncap() *Worker {
 	w.capped = false
 	w.s.countBlocked(-1)
+	return w
 }
 
 func (w *Worker) recap() {
@@ -102,13 +106,13 @@ func (s *Scheduler) updateExcess() {
 		case excess > before:
 			s.alertWatchdog()
 		default:
-			s.wakeAll()
+			s.lastLookForAll()
 		}
 	}
 }
 
-// wakeAll takes the last look for every idle slot, pinned work included.
-func (s *Scheduler) wakeAll() {
+// lastLookForAll takes the last look for every idle slot, pinned work included.
+func (s *Scheduler) lastLookForAll() {
 	if s.injector.unusual.Load() > 0 {
 		for _, sl := range s.allSlots() {
 			if sl.pinned.Load().hasUpTo(lowRank) {
@@ -116,7 +120,7 @@ func (s *Scheduler) wakeAll() {
 			}
 		}
 	}
-	s.relay()
+	s.wakeIfWork()
 }
 
 // raiseBlockCap lets new work in past the tasks inside Block, unless the user has set the cap.

@@ -72,7 +72,7 @@ func (sc *scope) stopWork() {
 	sc.s.interrupt()
 	sc.sweep()
 	if lim := sc.limiter(); lim != nil {
-		lim.share(nil)
+		lim.grantPermits(nil)
 	}
 }
 
@@ -133,8 +133,8 @@ func (sc *scope) observe() {
 }
 
 // discard accounts for claimed work that will never run, because of err or, if that is nil, of a
-// cancellation. It returns the work's scope, to which the caller must give back its unit. by is the
-// caller's Worker, or nil.
+// cancellation. It returns the work's scope, to which the caller must give back its unit, or nil for a Run
+// that has not started, whose own caller does that. by is the caller's Worker, or nil.
 func (s *Scheduler) discard(wk work, by *Worker, err error) *scope {
 	if wk.state.isTask() {
 		s.countersFor(by).canceled.Add(1)

@@ -4,7 +4,7 @@ package skua
 //
 // A source runs on a goroutine of its own, which holds no slot. That goroutine gets a Worker that runs
 // no task, and whose sponsor is the Stream's crew. So what it calls finds the Stream's priority, and is
-// admitted during a drain. Each call that it makes also holds a unit of the crew's second scope, and is
+// admitted during a drain. Each Run, loop, Stream, group or future that it starts also holds a unit of the crew's second scope, and is
 // cancelled when that is. The Stream's end waits for those calls, and not for the goroutine, which may
 // be stuck in a read.
 
@@ -74,7 +74,7 @@ func (sc *scope) holdSponsor(caller *Worker) *scope {
 		return nil
 	}
 	sourced := &caller.sponsor.sourced
-	if sourced.cancelled() || !sourced.tryHold() {
+	if sourced.cancelled() || !sourced.tryTakeUnit() {
 		sc.cancel()
 		return nil
 	}
@@ -144,7 +144,7 @@ func (c *crew) Read(fn func(), done func(crash error)) {
 // Go uses the injector even for a part of the task. On a deque the job would rank below any loop's
 // invitation, and a Stream that had given way might not get a slot back until that loop had ended.
 func (c *crew) Go(fn func(*Worker)) {
-	if sc := &c.scope; sc.tryHold() {
+	if sc := &c.scope; sc.tryTakeUnit() {
 		sc.publish(c.job.set(sc, Task(fn)).next(ready|invitation|rank(sc.life.Rank()).state()).open(), nil, false, 0)
 	}
 }
@@ -182,7 +182,7 @@ func (c *crew) Sleep(mu *syncx.Mutex) {
 	if suspends {
 		w.park(sc.lend(w, false))
 	} else {
-		w.withoutSlot(work{}, c.sleeper.parker.Park) // which has none to give up
+		w.withoutSlot(c.sleeper.parker.Park) // which has none to give up
 	}
 }
 

@@ -233,7 +233,7 @@ func (sl *slot) mayGlance(now time.Duration) bool {
 // trailProducer follows a batch of the injector's, and may let the next one grow. Holder only.
 func (sl *slot) trailProducer() {
 	spins, l := sl.trail.AfterBatch(sl.batch), sl.s.injector.usual()
-	if sl.batch = 0; spins == 0 || sl.s.watched.Load() {
+	if sl.batch = 0; spins == 0 || sl.s.hasWaiters.Load() {
 		return
 	}
 	before := l.Pushed()

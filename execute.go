@@ -15,8 +15,8 @@ import (
 	"github.com/skua/skua/internal/syncx"
 )
 
-// creditUnits is how many units a goroutine takes when it has no credit: writes of a shared word
-// against nothing, since it gives back the rest anyway (spawn/tree).
+// creditUnits is how many units a goroutine takes when it has no credit. More save writes to the shared
+// count, and cost nothing, since it gives back the rest (spawn/tree).
 const creditUnits = 64
 
 // A visit is a goroutine's state in one scope. A waiter sets its own aside while it runs other jobs.
@@ -81,7 +81,7 @@ func (w *Worker) enter(sc *scope) (below visit) {
 	w.visit = visit{scope: sc, owedFrom: len(w.owed), loans: w.locals.Len(), rank: below.rank}
 	w.forgetGrain()
 	w.loseCalm()
-	if !below.scope.isRoot() || w.busy { // a guest's labels are its caller's affair
+	if !below.scope.isRoot() || w.isRunner { // a guest's labels are its caller's affair
 		if !lifetime.SameLabels(&sc.life, &below.scope.life) {
 			pprof.SetGoroutineLabels(sc.life.Values())
 		}
@@ -92,7 +92,7 @@ func (w *Worker) enter(sc *scope) (below visit) {
 // exit ends a visit to sc that enter began.
 func (w *Worker) exit(sc *scope, below *visit) {
 	w.leave(false)
-	if !below.scope.isRoot() || w.busy {
+	if !below.scope.isRoot() || w.isRunner {
 		if !lifetime.SameLabels(&sc.life, &below.scope.life) {
 			pprof.SetGoroutineLabels(below.scope.life.Values())
 		}
@@ -164,13 +164,15 @@ func (w *Worker) execute(wk work) {
 	case j == nil:
 		w.call(wk.state, wk.task, nil)
 		return
-	case wk.state&limited != 0 && sc.limiter().overfull.Load() && sc.limiter().sendBack(wk.ticket, w):
+	case wk.state&limited != 0 && sc.limiter().everOverfull.Load() && sc.limiter().sendBack(wk.ticket, w):
 		return
 	}
 	b := j.body
 	if j.body = nil; wk.state&recycled != 0 && w.slot != nil {
 		w.slot.records.put(j)
-	} else if wk.state&(limited|roomed) != limited|roomed { // a stale pointer must not keep a future's value alive
+	} else if wk.state&(limited|roomed) != limited|roomed {
+		// A stale pointer must not keep a future's value alive. A group holds no value, and the injector
+		// soon drops its pointer, so there the write is saved (group/no-limit).
 		j.scope.Store(nil)
 	}
 	if task, ok := b.(Task); ok {
@@ -182,7 +184,7 @@ func (w *Worker) execute(wk work) {
 
 // call runs a job's function, which is task or else fn, and accounts for it however it ends.
 func (w *Worker) call(st jobState, task Task, fn func(*Worker) error) {
-	if w.rank = st.rank(); st.isTask() && st&callers == 0 { // a Run counts its own start
+	if w.rank = st.rank(); st.isTask() && st&counted == 0 {
 		w.countStart()
 	} else {
 		w.settleCount()
@@ -227,7 +229,7 @@ func (w *Worker) nextPlain() (task Task) {
 	return task
 }
 
-// end follows a job, and leaves nothing of it for the next to inherit.
+// end follows a job, and leaves nothing of it for the next to inherit. nextPlain must know of all that it clears.
 func (w *Worker) end(st jobState) {
 	sc := w.scope
 	if st&spawned != 0 && sc.cancelled() { // it may have stopped early
@@ -261,6 +263,7 @@ func (w *Worker) end(st jobState) {
 // fail fails the running task and its scope.
 func (w *Worker) fail(err error) {
 	w.failed = true
+	w.loseCalm() // an earlier failure may not have interrupted it yet
 	w.scope.fail(err)
 }
 

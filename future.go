@@ -169,7 +169,8 @@ func (p *promise) wait(ctx context.Context) error {
 		return ErrSelfWait
 	}
 	own := caller != nil && caller == p.maker
-	t := terms{inline: own && p.life.EndsWith(ctx), insist: own && p.only.state&recycled != 0, ctx: ctx}
+	startedOnDeque := p.only.state&recycled != 0
+	t := terms{inline: own && p.life.EndsWith(ctx), insist: own && startedOnDeque, ctx: ctx}
 	if ctx.Err() == nil && p.await(caller, t, p.settled, func() work { return p.claimDependency(caller) }) {
 		return nil
 	}

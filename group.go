@@ -33,7 +33,7 @@ func (s *Scheduler) Group(ctx context.Context) *Group {
 	ctx, g.traced = traceTask(ctx, "skua.Group")
 	sc.owner, g.limiter.scope = &g.limiter, sc
 	sc.open(ctx, s, lifetime.Borrows, &r)
-	syncx.Preset(&sc.facts.bits, lenient)
+	syncx.Preset(&sc.facts.bits, neverInsists)
 	sc.acceptSponsor(r.caller, nil)
 	return g
 }
@@ -58,8 +58,9 @@ func (g *Group) SetLimit(n int) {
 	}
 }
 
-// Go starts fn in the group. It waits for room and, unless one of the group's own tasks calls it, until
-// the group is under its limit. If it is refused, the group fails with the reason. It panics with
+// Go starts fn in the group. It waits for room, and until the group is under its limit; with [NoWait], it
+// is refused where it would wait for either. One of the group's own tasks does not wait for the limit, nor
+// does a task that must await dependencies: those are queued behind it. If Go is refused, the group fails with the reason. It panics with
 // [ErrInvalid] once Wait has returned.
 func (g *Group) Go(fn func(*Worker) error, opts ...Option) {
 	g.mustBeMade()
@@ -99,7 +100,7 @@ func (g *Group) start(fn fallible, opts []Option, try bool) error {
 		return err
 	}
 	if err = g.takeUnit(&r); err == nil {
-		if err = g.place(withTimeout(fn, r.timeout), &r, try); err == nil {
+		if err = g.queueTask(withTimeout(fn, r.timeout), &r, try); err == nil {
 			return nil
 		}
 		defer sc.release(1, nil, false)
@@ -137,8 +138,8 @@ func (g *Group) takeUnit(r *request) error {
 	}
 }
 
-// place takes a task, for which the group holds a unit, through the limit and into a queue.
-func (g *Group) place(b body, r *request, try bool) error {
+// queueTask takes a task, for which the group holds a unit, through the limit and into a queue.
+func (g *Group) queueTask(b body, r *request, try bool) error {
 	sc, s, lim := &g.scope, g.scope.s, &g.limiter
 	if try && sc.cancelled() {
 		return sc.cutError()
@@ -147,15 +148,15 @@ func (g *Group) place(b body, r *request, try bool) error {
 		if try {
 			return ErrQueueFull
 		}
-		r.caller.relieveDeque()
+		r.caller.awaitDequeRoom()
 	}
 	var flags jobState
 	switch {
 	case len(r.deps) > 0: // it meets the limit once they have succeeded
-	case lim.tryAdmit():
+	case lim.tryPermit():
 		flags = limited
 	case sc.cancelled():
-	case sc.encloses(r.caller): // which must not wait, since it has a place itself
+	case sc.encloses(r.caller): // which must not wait, since it has a permit itself
 		s.countersFor(r.caller).submitted.Add(1)
 		t := r.caller.newJob(sc, b, held|r.state(), false).open()
 		sc.list(t, false)
@@ -164,7 +165,7 @@ func (g *Group) place(b body, r *request, try bool) error {
 	case r.noWait:
 		return ErrQueueFull
 	default:
-		lim.awaitAdmission(r.caller)
+		lim.awaitPermit(r.caller)
 		flags = limited
 	}
 	err := s.refusal(r.inside) // it may have waited

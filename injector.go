@@ -139,15 +139,15 @@ func (s *Scheduler) enqueue(t ticket, pin int32) {
 
 func (s *Scheduler) enqueueIn(into *lanes, t ticket, pin int32) {
 	s.injector.in.mu.Lock()
-	home := s.place(into, work{ticket: t}, pin)
+	home := s.pushToLane(into, work{ticket: t}, pin)
 	s.injector.in.mu.Unlock()
 	s.wake(home)
 	s.alertWatchdog()
 }
 
-// place pushes wk, and returns the slot that it is pinned to, or nil. It needs in.mu, under which
+// pushToLane pushes wk, and returns the slot that it is pinned to, or nil. It needs in.mu, under which
 // Resize moves the lanes of surplus slots.
-func (s *Scheduler) place(into *lanes, wk work, pin int32) (home *slot) {
+func (s *Scheduler) pushToLane(into *lanes, wk work, pin int32) (home *slot) {
 	if wk.state&pinned != 0 {
 		home = s.allSlots()[pin%s.workers.Load()]
 		into = home.pinnedLanes()

@@ -6,14 +6,7 @@ import (
 	"github.com/skua/skua/internal/syncx"
 )
 
-// A job is something that a slot can be put to.
-//
-//	          open                    advance                claim
-//	closed ---------> held --------------------------> ready -------> closed: run, or dropped
-//	   |                | claim: dropped                 ^
-//	   +----------------|--------------------------------+
-//	          open      v
-//	                  closed
+// A job is something that a slot can be put to. docs/architecture.md has a diagram of its phases.
 //
 // Queues only point to jobs. A job belongs to whoever claims it, with one CAS on its state, wherever
 // it lies. That is how a waiter pulls its own work out of the middle of a queue, and how a
@@ -52,22 +45,23 @@ const (
 	ready jobState = 1 << iota // may be claimed and run
 	held                       // awaits dependencies or a group's limit, and may be claimed only to be dropped
 
-	// What it is, if not a task.
+	// What it is, if not a plain call of its body.
 	half       // the second half of a Join
 	invitation // asks one more slot to help with a loop or Stream, and so comes after other work
 	handOver   // its body is a waiter, who gets the slot
 
 	// How it is treated.
-	vital    // part of a task that has started, so never dropped
-	spawned  // a Spawn, which has no way to say that it was cut short
-	callers  // a Goexit in it is meant for the caller of its Run or loop
-	pinned   // must start on one slot
-	roomed   // takes room in the injector
-	limited  // has a place under its group's limit
-	recycled // its record goes to a slot's free list once claimed
+	vital       // part of a task that has started, so never dropped
+	spawned     // a Spawn, which has no way to say that it was cut short
+	exitsCaller // a Goexit in it is meant for the caller of its Run or loop
+	counted     // its start is in Stats already
+	pinned      // must start on one slot
+	roomed      // takes room in the injector
+	limited     // has a permit under its group's limit
+	recycled    // its record goes to a slot's free list once claimed
 
-	rankShift          = 12
-	oneUse    jobState = 1 << 14
+	rankShift          = 13
+	oneUse    jobState = 1 << 15
 	unclaimed          = ready | held
 )
 

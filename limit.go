@@ -2,12 +2,15 @@ package skua
 
 // How a group keeps to its limit.
 //
-// A task takes a place before it is published, and vacates it when it ends or is dropped. A caller of Go
-// who finds no place waits for one. A task of the group's own must not, since it has a place itself, so
-// its new task is held in the backlog; so is one whose dependencies have just succeeded. A place that
+// A task takes a permit before it is published, and vacates it when it ends or is dropped. A caller of Go
+// who finds no permit waits for one. A task of the group's own must not, since it has a permit itself, so
+// its new task is held in the backlog; so is one whose dependencies have just succeeded. A permit that
 // comes free goes to the backlog first.
 //
-// Whoever must wait sets crowded and then tries again, and whoever vacates a place counts that and then
+// If SetLimit lowers the limit below the permits in use, tasks that have yet to start go back to the backlog
+// as slots pick them.
+//
+// Whoever must wait sets crowded and then tries again, and whoever vacates a permit counts that and then
 // reads crowded. So one of them sees the other.
 
 import (
@@ -17,17 +20,17 @@ import (
 // A limiter is the owner of a group's scope.
 type limiter struct {
 	_ [24]byte // with the scope before it, fills whole cache lines
-	// The places in use are the difference of two counts, so that a producer and the slots do not write
+	// The permits in use are the difference of two counts, so that a producer and the slots do not write
 	// the same cache line.
 	admitted syncx.Int64
 	_        [56]byte
 	vacated  syncx.Int64
 	_        [56]byte
 
-	scope    *scope
-	limit    syncx.Int64 // none if not positive
-	crowded  syncx.Bool  // backlog or callers may not be empty
-	overfull syncx.Bool  // the limit has been lowered below the places in use
+	scope        *scope
+	limit        syncx.Int64 // none if not positive
+	crowded      syncx.Bool  // backlog or callers may not be empty
+	everOverfull syncx.Bool  // the limit has at some time been lowered below the permits in use
 
 	// Under the scope's lock.
 	backlog []heldJob
@@ -46,16 +49,16 @@ func (lim *limiter) drained(by *Worker) { lim.scope.s.dismiss(by) }
 func (lim *limiter) set(limit int64) {
 	lim.limit.Store(limit)
 	lim.noteExcess()
-	lim.share(nil)
+	lim.grantPermits(nil)
 }
 
 func (lim *limiter) noteExcess() {
 	if lim.excess() > 0 {
-		lim.overfull.Store(true)
+		lim.everOverfull.Store(true)
 	}
 }
 
-// excess returns how many more places are in use than the limit allows.
+// excess returns how many more permits are in use than the limit allows.
 func (lim *limiter) excess() int64 {
 	limit := lim.limit.Load()
 	if limit <= 0 {
@@ -65,8 +68,8 @@ func (lim *limiter) excess() int64 {
 	return lim.admitted.Load() - vacated - limit
 }
 
-// admit takes a place, if there is one. In a cancelled group there always is, since nothing starts.
-func (lim *limiter) admit() bool {
+// takePermit takes a permit, if there is one. In a cancelled group there always is, since nothing starts.
+func (lim *limiter) takePermit() bool {
 	for {
 		limit, admitted := lim.limit.Load(), lim.admitted.Load()
 		if limit > 0 && admitted-lim.vacated.Load() >= limit && !lim.scope.cancelled() {
@@ -81,18 +84,30 @@ func (lim *limiter) admit() bool {
 	}
 }
 
-// tryAdmit is admit for a newcomer, who must not overtake those that wait.
-func (lim *limiter) tryAdmit() bool { return !lim.crowded.Load() && lim.admit() }
+// tryPermit is takePermit for a newcomer, who must not overtake those that wait.
+func (lim *limiter) tryPermit() bool {
+	if lim.hasLine() || !lim.takePermit() {
+		return false
+	}
+	if lim.hasLine() { // it has formed meanwhile, so the permit may have been vacated for it
+		lim.vacate(nil)
+		return false
+	}
+	return true
+}
 
-// awaitAdmission returns with a place.
-func (lim *limiter) awaitAdmission(caller *Worker) {
+// hasLine reports whether others wait for a permit. Without a limit, they are only passing through.
+func (lim *limiter) hasLine() bool { return lim.crowded.Load() && lim.limit.Load() > 0 }
+
+// awaitPermit returns with a permit.
+func (lim *limiter) awaitPermit(caller *Worker) {
 	sc := lim.scope
 	sc.watch(true)
 	sc.beginNeed(caller)
 	defer sc.endNeed(caller)
 	sc.s.await(caller, &lim.callers, &sc.mu, nil, func(*waiter) bool {
 		others := lim.callers.first != nil || len(lim.backlog) > 0
-		if lim.crowded.Store(true); others && !sc.cancelled() || !lim.admit() {
+		if lim.crowded.Store(true); others && !sc.cancelled() || !lim.takePermit() {
 			return false
 		}
 		lim.crowded.Store(others)
@@ -100,18 +115,18 @@ func (lim *limiter) awaitAdmission(caller *Worker) {
 	}, func() work { return sc.lend(caller, false) })
 }
 
-// queue publishes a held job as soon as it has a place. by is the caller's Worker, or nil.
+// queue publishes a held job as soon as it has a permit. by is the caller's Worker, or nil.
 func (lim *limiter) queue(h heldJob, by *Worker) {
 	sc := lim.scope
 	sc.mu.Lock()
 	lim.backlog = append(lim.backlog, h)
 	lim.crowded.Store(true)
 	sc.mu.Unlock()
-	lim.share(by)
+	lim.grantPermits(by)
 }
 
-// sendBack is for a claimed task of a group that is overfull. If too many are still ahead of it, it gives
-// up its place for the backlog, and sendBack reports true.
+// sendBack is for a claimed task of a group that is everOverfull. If too many are still ahead of it, it gives
+// up its permit for the backlog, and sendBack reports true.
 func (lim *limiter) sendBack(claimed ticket, w *Worker) bool {
 	if lim.excess() <= 0 {
 		return false
@@ -121,22 +136,22 @@ func (lim *limiter) sendBack(claimed ticket, w *Worker) bool {
 		h.pin = w.slot.id
 	}
 	lim.scope.list(h.ticket, false)
-	lim.vacated.Add(1)
-	lim.queue(h, w)
+	lim.queue(h, w) // first, so that no newcomer gets the permit
+	lim.vacate(w)
 	return true
 }
 
-// vacate gives back a place. by is the caller's Worker, or nil.
+// vacate gives back a permit. by is the caller's Worker, or nil.
 func (lim *limiter) vacate(by *Worker) {
 	if lim.vacated.Add(1); lim.crowded.Load() {
-		lim.share(by)
+		lim.grantPermits(by)
 	}
 }
 
-// share gives the free places to the backlog and to waiting callers.
-func (lim *limiter) share(by *Worker) {
+// grantPermits gives the free permits to the backlog and to waiting callers.
+func (lim *limiter) grantPermits(by *Worker) {
 	for {
-		h, wt := lim.admitNext()
+		h, wt := lim.permitNext()
 		switch {
 		case wt != nil:
 			wt.wake(nil)
@@ -151,8 +166,8 @@ func (lim *limiter) share(by *Worker) {
 	}
 }
 
-// admitNext returns the job or else the caller that it has taken a place for, or neither.
-func (lim *limiter) admitNext() (h heldJob, wt *waiter) {
+// permitNext returns the job or else the caller that it has taken a permit for, or neither.
+func (lim *limiter) permitNext() (h heldJob, wt *waiter) {
 	sc := lim.scope
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
@@ -160,7 +175,7 @@ func (lim *limiter) admitNext() (h heldJob, wt *waiter) {
 		lim.backlog = nil
 	}
 	switch {
-	case len(lim.backlog) == 0 && lim.callers.first == nil || !lim.admit():
+	case len(lim.backlog) == 0 && lim.callers.first == nil || !lim.takePermit():
 	case len(lim.backlog) > 0:
 		h, lim.backlog[0] = lim.backlog[0], h
 		lim.backlog = lim.backlog[1:]

@@ -32,7 +32,7 @@ type Worker struct {
 	locals        locals.Loans
 	barrierCredit int64
 
-	busy      bool   // it is a runner
+	isRunner  bool   // it is a runner
 	blocked   bool   // its task is inside Block
 	capped    bool   // and counts against MaxBlocked
 	uncounted bool   // its last task has completed, and Stats does not know yet

@@ -8,6 +8,10 @@ package skua
 // one invitation on its deque; whoever takes that joins, and puts out the next. So a loop that is over
 // before anybody comes costs one push, and its Limit is just a bound on the members.
 //
+// Some loops make several passes over a range, as Filter does, and whoever puts down the last piece of one
+// begins the next. A pass may have a bound that moves as it runs, as Find's does. Its members then take
+// the lowest offsets first, a stretch at a time. bridge.Pass lists what a pass can ask for.
+//
 // A stretch starts at one item, so that long items spread at once, and then follows the measured speed,
 // so that cheap ones run without interruption. Between stretches, a helper leaves if other work wants
 // its slot. Items may turn slow in the middle of a stretch, so each one tests the alarm, which rings
@@ -29,12 +33,14 @@ import (
 // The default bound on a loop's members, which matters only when items wait: overlap against memory.
 const leastMembers, membersPerWorker = 64, 4
 
+// The parts of loop.seats.
+const invited, oneSeat = 1, 2
+
 type loop struct {
-	scope   scope
-	caller  *Worker
-	limit   int64
-	invited syncx.Bool  // an invitation is out
-	seats   syncx.Int64 // members, and the invitation
+	scope  scope
+	caller *Worker
+	limit  int64
+	seats  syncx.Int64 // one for each member and for the invitation, and whether that is out
 
 	mu        syncx.Mutex // taken before any piece's
 	pass      bridge.Pass[*Worker]
@@ -69,7 +75,7 @@ func (s *Scheduler) runLoop(ctx context.Context, spec *bridge.Loop[*Worker]) err
 		l.limit = max(leastMembers, membersPerWorker*int64(s.workers.Load()))
 	}
 	l.begin(spec.Pass)
-	syncx.Preset(&l.seats, 1)
+	syncx.Preset(&l.seats, oneSeat)
 	err := s.run(ctx, &l.scope, &r, loopCall, func(w *Worker) error {
 		l.caller = w
 		return l.work(w, true)
@@ -93,18 +99,20 @@ func (l *loop) begin(pass bridge.Pass[*Worker]) {
 
 // invite puts out an invitation, unless one is out or the loop is full.
 func (l *loop) invite(w *Worker) {
-	if l.invited.Load() || l.seats.Load() >= l.limit || !l.invited.CompareAndSwap(false, true) {
-		return
-	}
-	if !syncx.RaiseBelow(&l.seats, l.limit) {
-		l.invited.Store(false)
-		return
+	for {
+		seats := l.seats.Load()
+		if seats&invited != 0 || seats/oneSeat >= l.limit {
+			return
+		}
+		if l.seats.CompareAndSwap(seats, seats+oneSeat+invited) {
+			break
+		}
 	}
 	if w.credit == 0 { // one unit only, and so that the scope does not count as shared
 		w.credit++
 		l.scope.pending.Add(1)
 	}
-	w.post(l, invitation|callers)
+	w.post(l, invitation|exitsCaller)
 }
 
 // run takes up an invitation.
@@ -116,7 +124,7 @@ func (l *loop) run(w *Worker) error {
 		return nil
 	}
 	// First, so that whoever gives offsets back either is seen to have done so, or invites again.
-	l.invited.Store(false)
+	l.seats.Add(-invited)
 	if w == l.caller {
 		return l.work(w, false)
 	}
@@ -214,7 +222,7 @@ func (m *member) move(leaving bool) bool {
 		case concludes && m.nextPass():
 			continue
 		}
-		if m.seats.Add(-1); found {
+		if m.seats.Add(-oneSeat); found {
 			m.w.gaveWay = true
 			m.invite(m.w)
 		}

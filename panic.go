@@ -89,7 +89,7 @@ func (w *Worker) crashed(recovered any, st jobState) {
 		return
 	}
 	w.fail(c.PanicError)
-	if sc := w.scope; c.goexit && st&callers != 0 {
+	if sc := w.scope; c.goexit && st&exitsCaller != 0 {
 		sc.mu.Lock()
 		defer sc.mu.Unlock()
 		sc.rareLocked().exit = c

@@ -30,8 +30,8 @@ func (m *member) left(p *piece) uint64 {
 	return max(end, p.next) - p.next
 }
 
-// share returns how many of left offsets make a stretch, so that neither it nor the rest is under the grain.
-func (m *member) share(left uint64) uint64 {
+// stretchSize returns how many of left offsets make a stretch, so that neither it nor the rest is under the grain.
+func (m *member) stretchSize(left uint64) uint64 {
 	if n := max(m.step, m.pass.Grain); n < left && left-n >= m.pass.Grain {
 		return n
 	}
@@ -46,7 +46,7 @@ func (m *member) claim() bool {
 	}
 	p.mu.Lock()
 	left := m.left(p)
-	n := m.share(left)
+	n := m.stretchSize(left)
 	m.lo, m.hi, m.rest, m.more = p.next, p.next+n, n < left, left-n > kept
 	p.next, p.kept = m.hi, kept
 	p.mu.Unlock()
@@ -131,7 +131,7 @@ func (m *member) cut(from, spare *piece) *piece {
 	case left == 0:
 		return nil
 	case !from.taken: // the front, so that work goes in order
-		spare.next, spare.end = from.next, from.next+m.share(left)
+		spare.next, spare.end = from.next, from.next+m.stretchSize(left)
 		from.next = spare.end
 	case left/2 < m.pass.Grain:
 		spare.next, spare.end, from.end = from.next, from.end, from.next

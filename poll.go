@@ -20,7 +20,8 @@ const manyPolls = 256
 // has returned true, the enclosing call counts as cut short, and returns the context's error.
 //
 // A task that has asked hundreds of times hears of a deadline, or of the end of the caller's own context,
-// as a [context.AfterFunc] does: a moment later.
+// as a [context.AfterFunc] does: a moment later. Meanwhile its Worker answers for it, even where another
+// task has captured that.
 func (w *Worker) Canceled() (canceled bool) {
 	inlined(func() { canceled = (w == nil || !w.calm.Load()) && w.poll() })
 	return canceled
@@ -35,6 +36,8 @@ func (w *Worker) poll() bool {
 	}
 	var cut error
 	switch {
+	case w.scope.isRoot() && w.timed == nil && w.s.domain.Context().Err() == nil: // which Abort ends last
+		return false
 	case w.scope.cancelled():
 	case w.timed != nil && w.timed.Ended():
 		cut = lifetime.CutError(w.timed)

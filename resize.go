@@ -23,7 +23,7 @@ func (s *Scheduler) resize(workers int) {
 		s.endSleepers(max(s.sleepers-workers, 0))
 	}
 	s.mu.Unlock()
-	s.wakeAll()
+	s.lastLookForAll()
 }
 
 // setWorkers needs mu. A slot that is taken sees for itself that it is surplus, or that it no longer is.
@@ -41,14 +41,14 @@ func (s *Scheduler) setWorkers(workers int) {
 	defer q.out.mu.Unlock()
 	before := int(s.workers.Swap(int32(workers)))
 	for id := workers - 1; id >= before; id-- { // so that low IDs are taken first
-		if slots[id].place == placeRetired {
+		if slots[id].idleIndex == slotRetired {
 			s.addIdle(slots[id])
 		}
 	}
 	for id := workers; id < before; id++ {
 		sl := slots[id]
-		if sl.place >= 0 {
-			s.removeIdle(sl, placeRetired)
+		if sl.idleIndex >= 0 {
+			s.removeIdle(sl, slotRetired)
 		}
 		for r := range ranks {
 			if from := sl.pinned.Load(); from.has(r) {

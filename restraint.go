@@ -133,5 +133,5 @@ func (s *Scheduler) noteProgress(elapsed time.Duration) {
 // endDoze takes the last look that the doze has put off.
 func (s *Scheduler) endDoze() {
 	s.dozing.Store(0)
-	s.relay()
+	s.wakeIfWork()
 }

@@ -58,7 +58,8 @@ type arrival struct {
 	inside bool // it is admitted during a drain
 
 	// While its caller waits.
-	position int64 // how many tasks had come before it, of those that it counts
+	position int64  // how many tasks had come before it, of those that it counts
+	inLine   *int64 // its line's count, which whoever takes it out of line lowers
 	refusal  error
 }
 
@@ -116,7 +117,7 @@ func (s *Scheduler) inject(wk work, r *request) error {
 	err := s.refusal(r.inside)
 	full := err == nil && !q.hasRoom(r.rank, r.room)
 	if err == nil && !full {
-		home, err = s.enter(wk, r.pin)
+		home, err = s.takeRoom(wk, r.pin)
 	}
 	q.in.mu.Unlock()
 	switch {
@@ -130,15 +131,15 @@ func (s *Scheduler) inject(wk work, r *request) error {
 	return err
 }
 
-// enter gives a task its place, and returns the slot that it is pinned to. It needs in.mu.
-func (s *Scheduler) enter(wk work, pin int32) (home *slot, _ error) {
+// takeRoom gives a task its place, and returns the slot that it is pinned to. It needs in.mu.
+func (s *Scheduler) takeRoom(wk work, pin int32) (home *slot, _ error) {
 	if wk.job != nil {
 		syncx.Preset(&wk.job.state, uint64(wk.state)) // opens it
 	} else if !s.spendPrepaid() {
 		return nil, ErrClosed
 	}
 	s.injector.in.entered[wk.state.rank()]++
-	return s.place(&s.injector.fresh, wk, pin), nil
+	return s.pushToLane(&s.injector.fresh, wk, pin), nil
 }
 
 // awaitRoom returns nil once a has been queued. ctx bounds the wait, or else the job's scope does.
@@ -154,7 +155,8 @@ func (s *Scheduler) awaitRoom(ctx context.Context, a arrival, caller *Worker) er
 			return true
 		}
 		wt.arrival, a.position = own, in.entered.upTo(line)+in.waiting[line]
-		in.waiting[line]++
+		a.inLine = &in.waiting[line]
+		*a.inLine++
 		return false
 	}, func() work {
 		s.shareRoom()
@@ -164,9 +166,6 @@ func (s *Scheduler) awaitRoom(ctx context.Context, a arrival, caller *Worker) er
 	if woken {
 		return a.refusal
 	}
-	in.mu.Lock()
-	defer in.mu.Unlock()
-	in.waiting[line]--
 	return lifetime.CutError(ctx)
 }
 
@@ -189,10 +188,10 @@ func (s *Scheduler) letIn(pick func() *waiter) bool {
 	a := wt.arrival
 	line := in.line(a.state.rank(), in.waitAt)
 	in.lines[line].remove(wt)
-	in.waiting[line]--
+	*a.inLine--
 	var home *slot
 	if a.refusal = s.refusal(a.inside); a.refusal == nil {
-		home, a.refusal = s.enter(a.work, a.pin)
+		home, a.refusal = s.takeRoom(a.work, a.pin)
 	}
 	in.mu.Unlock()
 	s.wake(home)
@@ -219,7 +218,8 @@ func (q *injector) nextInLine() *waiter {
 	return nil
 }
 
-// letInIf is shareRoom for the waiting callers that want picks, whether or not there is room.
+// letInIf ends the wait of every caller for whom want is true. It queues the task even without room, or
+// refuses it if the scheduler has closed.
 func (s *Scheduler) letInIf(want func(*waiter) bool) {
 	pick := func() *waiter {
 		for line := range ranks {

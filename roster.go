@@ -7,9 +7,11 @@ package skua
 //
 //   - A goroutine that is working in the scope keeps what it puts on its own deque in a private list,
 //     with no lock. It owes those jobs: it runs them next, or else moves them to the roster.
+//     While it is suspended they are left to whoever holds that deque.
 //   - Every other job goes on the scope's roster.
 //
-// The records are tickets, so they simply go stale when a thief is quicker.
+// A future's one job needs no list, and is in scope.only. Halves and the root's jobs are not recorded, since
+// nobody looks for them. The records are tickets, so they simply go stale when a thief is quicker.
 
 import (
 	"slices"

@@ -24,7 +24,7 @@ func (s *Scheduler) Run(ctx context.Context, fn func(*Worker) error, opts ...Opt
 		return err
 	}
 	sc := new(scope)
-	syncx.Preset(&sc.facts.bits, lenient)
+	syncx.Preset(&sc.facts.bits, neverInsists)
 	return s.run(ctx, sc, &r, runCall, fn)
 }
 
@@ -75,7 +75,7 @@ func (s *Scheduler) run(ctx context.Context, sc *scope, r *request, kind *callKi
 	case w.isTaskOf(s) && !w.blocked && len(r.deps) == 0 && (!r.pinned || w.slot != nil && w.slot.id == r.pin):
 		return w.runInline(sc, r, kind, fn, false)
 	}
-	w.withoutSlot(work{}, func() { err = s.runAsGuest(ctx, sc, r, kind, fn) })
+	w.withoutSlot(func() { err = s.runAsGuest(ctx, sc, r, kind, fn) })
 	return err
 }
 
@@ -164,16 +164,16 @@ func (w *Worker) runInline(sc *scope, r *request, kind *callKind, fn func(*Worke
 	func() {
 		defer w.endInline(sc, r.rank, kind, &below, w.robbed.Load())
 		w.rank = r.rank
-		st := callers | r.rank.state()
+		st := exitsCaller | counted | r.rank.state()
 		if queued {
 			w.counters().started.Add(1)
 		} else {
 			w.counters().entered.Add(1)
 		}
 		if kind == loopCall { // its outcome is that of all its parts, so it is counted at the end
-			st |= vital
+			st |= vital // as for a part of a task
 		}
-		if below.served++; !kind.insist && !r.pinned && w.slot != nil && (w.busy || !below.scope.isRoot()) {
+		if below.served++; !kind.insist && !r.pinned && w.slot != nil && (w.isRunner || !below.scope.isRoot()) {
 			w.giveTurn(pace.InsideTask, below.served)
 		}
 		if r.timeout > 0 {
@@ -201,13 +201,16 @@ func (w *Worker) endInline(sc *scope, r rank, kind *callKind, below *visit, robb
 		if kind.insist && w.slot != nil {
 			w.slot.linger(func() bool { return sc.idle() || sc.listed.Load() })
 		}
-		sc.await(w, terms{inline: true, insist: kind.insist, last: !w.busy && below.scope.isRoot()}, sc.idle, nil)
+		sc.await(w, terms{inline: true, insist: kind.insist, last: !w.isRunner && below.scope.isRoot()}, sc.idle, nil)
 	}
 	if w.robbed.Load() != robbed {
 		w.s.judgeRobbedCall()
 	}
 	if kind == loopCall {
-		if !sc.facts.have(complete) { // so it has been cancelled
+		if !sc.facts.have(complete) {
+			if !sc.cancelled() {
+				panic("skua: a loop has ended with items left")
+			}
 			sc.fail(nil)
 		}
 		w.counters().countEnd(sc.life.Ended() && sc.outcome() != nil)

@@ -110,9 +110,9 @@ func (s *Scheduler) runWith(sl *slot) {
 func (w *Worker) main(wk work) {
 	s := w.s
 	w.register(goid.Current(), nil)
-	w.busy = true
+	w.isRunner = true
 	defer func() {
-		if w.unregister(); w.busy {
+		if w.unregister(); w.isRunner {
 			syncx.Go(func() { w.main(work{}) })
 			return
 		}
@@ -125,7 +125,7 @@ func (w *Worker) main(wk work) {
 			wk = work{}
 		}
 	})
-	w.busy = false
+	w.isRunner = false
 }
 
 // dispatch puts the runner's slot to work that it has claimed.
@@ -163,7 +163,7 @@ func (w *Worker) findWork(wk *work) bool {
 		}
 		// The scope's next job may come from the injector or a peer, so the visit lasts until other work
 		// does. But a task that waits for the scope should get this slot before the slot takes any.
-		if !sc.facts.have(lenient) || sc.needed.Load() > 0 {
+		if !sc.facts.have(neverInsists) || sc.needed.Load() > 0 {
 			w.leave(true)
 		}
 	}

@@ -8,7 +8,7 @@ package skua
 //  2. Set closed. Outside callers are refused from now on, those waiting for room included.
 //  3. Abort only: drop what is queued.
 //  4. Whoever brings the barrier to zero seals it, stops the timers and wakes the sleepers.
-//  5. The last runner to exit wakes the callers of Shutdown and Abort.
+//  5. The last runner to exit wakes the callers of Shutdown and Abort; or step 4 does, if none is left.
 
 import (
 	"cmp"

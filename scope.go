@@ -13,8 +13,10 @@ package skua
 // A waiter may hold a mutex on which other tasks are queueing, each in a slot. If it needed one of
 // those slots back it would never get one. So while such a waiter is suspended, a slot stays with
 // its scope: whoever ends the scope's last job hands its own slot to the waiter, and so does whoever
-// leaves unstarted jobs behind. A waiter that has this right is said to insist. For all other waits
-// there is the watchdog.
+// leaves unstarted jobs behind. A waiter that has this right is said to insist, and gives no turns meanwhile.
+// Loops and sorts insist, and so does a Get by a future's maker if the future went straight on its deque.
+// Join has no scope of its own, and gets the same effect in fork.await. For all other waits there is the
+// watchdog.
 
 import (
 	"context"
@@ -42,11 +44,11 @@ type scope struct {
 
 	// Set before it has any work.
 	owner owner   // or nil
-	maker *Worker // whose task made it; or nil
+	maker *Worker // that made it, if perhaps in an earlier task; or nil
 	only  ticket  // a future's job, which needs no roster
 
 	mu      syncx.Mutex
-	err     error // the outcome; final once pending is zero
+	err     error // the outcome; final once it has closed
 	waiters waitList
 	rare    *rareState
 }
@@ -57,7 +59,7 @@ type facts struct{ bits syncx.Uint32 }
 const (
 	awaited       = 1 << iota // it has had a waiter
 	shared                    // a goroutine or a context may refer to it after it has closed
-	lenient                   // its waiters never insist
+	neverInsists              // its waiters never insist
 	complete                  // it is a loop's, and every item has run
 	watchesParent             // see scope.watch
 	watchesAbort
@@ -133,8 +135,8 @@ func (sc *scope) encloses(w *Worker) bool {
 	return false
 }
 
-// tryHold takes a unit, unless the scope has none.
-func (sc *scope) tryHold() bool {
+// tryTakeUnit takes a unit, unless the scope has none.
+func (sc *scope) tryTakeUnit() bool {
 	for n := sc.pending.Load(); n > 0; n = sc.pending.Load() {
 		if sc.pending.CompareAndSwap(n, n+1) {
 			return true

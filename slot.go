@@ -21,10 +21,10 @@ type slot struct {
 	searcher
 	_ syncx.CacheLine
 
-	counters counters
-	holder   syncx.Pointer[Worker] // nil while it is idle or changing hands
-	pinned   syncx.Pointer[lanes]  // nil until a task is pinned to it
-	place    int                   // its index in the idle list, or one of the below; under Scheduler.mu
+	counters  counters
+	holder    syncx.Pointer[Worker] // nil while it is idle or changing hands
+	pinned    syncx.Pointer[lanes]  // nil until a task is pinned to it
+	idleIndex int                   // its index in the idle list, or one of the below; under Scheduler.mu
 
 	s    *Scheduler
 	mark offerMark
@@ -32,8 +32,8 @@ type slot struct {
 }
 
 const (
-	placeTaken   = -1
-	placeRetired = -2
+	slotTaken   = -1
+	slotRetired = -2
 )
 
 // dispatcher is what a slot remembers between one choice of work and the next.
@@ -46,7 +46,7 @@ type dispatcher struct {
 }
 
 func newSlot(s *Scheduler, id int) *slot {
-	return &slot{s: s, id: int32(id), place: placeRetired, mark: s.markOf(id), searcher: newSearcher(id)}
+	return &slot{s: s, id: int32(id), idleIndex: slotRetired, mark: s.markOf(id), searcher: newSearcher(id)}
 }
 
 // surplus reports whether Resize wants the slot to retire. Any goroutine.

@@ -147,7 +147,7 @@ func (sc *scope) start(b body, r *request, flags jobState) error {
 	return nil
 }
 
-// A heldJob awaits dependencies, or a place under its group's limit.
+// A heldJob awaits dependencies, or a permit under its group's limit.
 type heldJob struct {
 	ticket
 	pin int32

@@ -152,7 +152,7 @@ func (s *Scheduler) startSearcher(offered int64) {
 
 // takeSearcher takes sl to search with, or returns nil if it is not idle. It needs mu.
 func (s *Scheduler) takeSearcher(sl *slot) *slot {
-	if s.stopped || sl.place < 0 {
+	if s.stopped || sl.idleIndex < 0 {
 		return nil
 	}
 	sl.searching = true
@@ -165,25 +165,25 @@ func (s *Scheduler) takeIdle(sl *slot) *slot {
 	if sl == nil && len(s.idle) > 0 {
 		sl = s.idle[len(s.idle)-1]
 	}
-	if sl == nil || sl.place < 0 {
+	if sl == nil || sl.idleIndex < 0 {
 		return nil
 	}
-	s.removeIdle(sl, placeTaken)
+	s.removeIdle(sl, slotTaken)
 	s.taken++
 	return sl
 }
 
 func (s *Scheduler) addIdle(sl *slot) {
-	sl.place = len(s.idle)
+	sl.idleIndex = len(s.idle)
 	s.idle = append(s.idle, sl)
 	s.idleCount.Add(1)
 }
 
-func (s *Scheduler) removeIdle(sl *slot, place int) {
+func (s *Scheduler) removeIdle(sl *slot, index int) {
 	last := s.idle[len(s.idle)-1]
-	s.idle[sl.place], last.place = last, sl.place
+	s.idle[sl.idleIndex], last.idleIndex = last, sl.idleIndex
 	s.idle = s.idle[:len(s.idle)-1]
-	sl.place = place
+	sl.idleIndex = index
 	s.idleCount.Add(-1)
 }
 
@@ -192,7 +192,7 @@ func (s *Scheduler) removeIdle(sl *slot, place int) {
 func (s *Scheduler) giveUp(sl *slot) *slot {
 	s.taken--
 	if sl.surplus() {
-		sl.place = placeRetired
+		sl.idleIndex = slotRetired
 	} else {
 		s.addIdle(sl)
 	}
@@ -205,7 +205,7 @@ func (s *Scheduler) giveUp(sl *slot) *slot {
 		homes = s.idle
 	}
 	for _, home := range homes {
-		if home.place >= 0 && home.pinned.Load().hasUpTo(lowRank) && s.mayWakeForWork() {
+		if home.idleIndex >= 0 && home.pinned.Load().hasUpTo(lowRank) && s.mayWakeForWork() {
 			return s.takeSearcher(home)
 		}
 	}
@@ -239,8 +239,8 @@ func (s *Scheduler) lastLook() bool {
 	return false
 }
 
-// relay wakes a searcher if work is waiting for one.
-func (s *Scheduler) relay() {
+// wakeIfWork wakes a searcher if work is waiting for one.
+func (s *Scheduler) wakeIfWork() {
 	if s.needsSearcher() && s.lastLook() {
 		s.startSearcher(0)
 	}
@@ -356,7 +356,7 @@ func (sl *slot) search() work {
 		if wk := sl.pick(); wk.found() {
 			sl.searching = false
 			if s.searching.Add(-1) == 0 {
-				s.relay()
+				s.wakeIfWork()
 			}
 			return wk
 		}

@@ -119,18 +119,17 @@ func (w *Worker) park(first work) {
 }
 
 // withoutSlot runs fn, which waits for something that skua does not know about, as if inside Block.
-// The caller's Worker is w or nil. Its slot runs first next, if that was found.
-func (w *Worker) withoutSlot(first work, fn func()) {
+// The caller's Worker is w or nil.
+func (w *Worker) withoutSlot(fn func()) {
 	if w == nil || w.blocked {
 		if w != nil && w.capped {
-			w.uncap()
-			defer w.recap()
+			defer w.uncap().recap()
 		}
 		fn()
 		return
 	}
 	w.blocked = true
-	w.suspend(first)
+	w.suspend(work{})
 	defer func() {
 		w.waiter.needsSlot = true
 		w.waiter.wake(nil)
@@ -170,8 +169,7 @@ func (s *Scheduler) await(caller *Worker, list *waitList, mu *syncx.Mutex, done 
 		caller.suspend(first)
 		defer caller.resume()
 	} else if caller != nil && caller.capped {
-		caller.uncap()
-		defer caller.recap()
+		defer caller.uncap().recap()
 	}
 	woken := wt.sleep(list, mu, done)
 	wt.arrival = nil
@@ -188,7 +186,9 @@ func (wt *waiter) sleep(list *waitList, mu *syncx.Mutex, done <-chan struct{}) (
 		return true
 	}
 	mu.Lock()
-	woken = !list.remove(wt)
+	if woken = !list.remove(wt); !woken && wt.arrival != nil {
+		*wt.arrival.inLine--
+	}
 	mu.Unlock()
 	if !woken {
 		wt.wake(nil)

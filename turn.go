@@ -7,9 +7,9 @@ package skua
 //
 // A task that is running its own jobs, or that calls Yield, or a helper of a sort, cannot leave. It
 // steps aside: it claims the waiting work, lends that its slot, and queues to get a slot back ahead of
-// all that has not started. But the newcomer may be long too, and step aside in turn. So that a backlog
+// all of its priority that has not started. But the newcomer may be long too, and step aside in turn. So that a backlog
 // of long jobs is not all opened at once, at most Workers tasks step aside for new work of their own
-// priority. Beyond that they only take turns with each other.
+// priority. Beyond that they only take turns with each other. A sort's helper is not a task, and is not counted.
 
 import (
 	"time"
@@ -95,6 +95,11 @@ func (w *Worker) stepAside(pick func() work) {
 	if !first.found() && !w.slot.surplus() && t.claim(ready).found() {
 		return
 	}
+	if credit := w.credit; credit > 0 { // or it would hold up the scope's other waiters
+		w.credit = 0
+		w.settleCount()
+		w.scope.release(credit, w, false)
+	}
 	w.s.enqueueIn(&w.s.injector.aside, t, 0)
 	w.park(first)
 }
@@ -140,16 +145,16 @@ func (w *Worker) pauseHalf() {
 	}
 }
 
-// dequeRoom is the size of deque at which Group.Go waits, and dequeRelief how many jobs that wait lasts
+// dequeRoom is the size of deque at which Group.Go waits, and dequeRespite how many jobs that wait lasts
 // for: goroutine switches against its length.
-const dequeRoom, dequeRelief = defaultWaitAt, 64
+const dequeRoom, dequeRespite = defaultWaitAt, 64
 
 func (sl *slot) dequeIsFull() bool { return sl.deque.size() >= int64(syncx.Tuned(dequeRoom, 3)) }
 
-// relieveDeque suspends the task until its deque's newest jobs have been taken.
-func (w *Worker) relieveDeque() {
+// awaitDequeRoom suspends the task until its deque's newest jobs have been taken.
+func (w *Worker) awaitDequeRoom() {
 	sl := w.slot
-	sl.bury(w.waiter.resumption().open().job, syncx.Tuned(dequeRelief, 1))
+	sl.bury(w.waiter.resumption().open().job, syncx.Tuned(dequeRespite, 1))
 	sl.announce(w.rank, sl.deque.size())
 	w.park(work{})
 }

@@ -22,16 +22,16 @@ import (
 
 // barrier is what the scheduler keeps beside the root scope's count.
 type barrier struct {
-	closed  syncx.Bool
-	watched syncx.Bool // quiet may not be empty
-	dropped syncx.Bool // Abort has cost some work
+	closed     syncx.Bool
+	hasWaiters syncx.Bool // quiet may not be empty
+	dropped    syncx.Bool // Abort has cost some work
 
 	// Under Scheduler.mu.
-	quiet      waitList        // callers of Wait
-	finished   waitList        // callers of Shutdown and Abort
-	stopped    bool            // the count is sealed
-	failure    error           // the first that Wait has not reported
-	attendants map[goid.ID]int // goroutines that are not tasks, but that pending work waits for
+	quiet         waitList        // callers of Wait
+	finished      waitList        // callers of Shutdown and Abort
+	stopped       bool            // the count is sealed
+	failure       error           // the first that Wait has not reported
+	streamOpeners map[goid.ID]int // goroutines that have a Stream open
 }
 
 // prepaidUnits only has to be large enough to make the barrier's count a rare write.
@@ -91,7 +91,7 @@ func (s *Scheduler) spendPrepaid() bool {
 	in := &s.injector.in
 	if in.prepaid == 0 {
 		units := int64(syncx.Tuned(prepaidUnits, 2))
-		if s.watched.Load() || s.closed.Load() {
+		if s.hasWaiters.Load() || s.closed.Load() {
 			units = 1
 		}
 		if s.root.pending.Add(units) < 0 {
@@ -104,7 +104,7 @@ func (s *Scheduler) spendPrepaid() bool {
 }
 
 // refund gives back the prepaid units, and reports whether nothing is pending. Its caller has set
-// watched or closed, so that no more are taken in bulk while it waits.
+// hasWaiters or closed, so that no more are taken in bulk while it waits.
 func (s *Scheduler) refund() bool {
 	in := &s.injector.in
 	in.mu.Lock()
@@ -118,7 +118,7 @@ func (s *Scheduler) refund() bool {
 type rootOwner Scheduler
 
 func (o *rootOwner) drained(*Worker) {
-	if s := (*Scheduler)(o); s.watched.Load() || s.closed.Load() {
+	if s := (*Scheduler)(o); s.hasWaiters.Load() || s.closed.Load() {
 		s.noticeQuiet()
 	}
 }
@@ -133,7 +133,7 @@ func (s *Scheduler) noticeQuiet() {
 	}
 	if s.root.idle() {
 		woken = s.quiet.removeAll()
-		s.watched.Store(false)
+		s.hasWaiters.Store(false)
 	}
 	finished := s.takeFinished()
 	s.mu.Unlock()
@@ -144,13 +144,13 @@ func (s *Scheduler) noticeQuiet() {
 // Wait returns when nothing is pending: every accepted task, and all that it started, has ended. The
 // scheduler stays open. Wait returns the first failure of a submitted task since the last one that
 // was reported, [ErrClosed] if Abort dropped work, ctx's error if that ends first, and [ErrSelfWait]
-// inside one of the scheduler's own tasks.
+// inside one of the scheduler's own tasks, or while the caller is ranging over one of its Streams.
 func (s *Scheduler) Wait(ctx context.Context) error {
 	if err := s.check(ctx); err != nil {
 		return err
 	}
 	err := s.awaitFromOutside(ctx, &s.quiet, func(*waiter) bool {
-		s.watched.Store(true)
+		s.hasWaiters.Store(true)
 		return s.refund()
 	})
 	// The refund may have brought the count to zero, and others may be waiting for that.
@@ -165,7 +165,7 @@ func (s *Scheduler) awaitFromOutside(ctx context.Context, list *waitList, over f
 	id := goid.Current()
 	caller := registry.Get(id)
 	s.mu.Lock()
-	attends := s.attendants[id] > 0
+	attends := s.streamOpeners[id] > 0
 	s.mu.Unlock()
 	if attends || caller.within(s) != nil {
 		return ErrSelfWait
@@ -180,14 +180,14 @@ func (s *Scheduler) awaitFromOutside(ctx context.Context, list *waitList, over f
 func (s *Scheduler) attend(id goid.ID, change int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.attendants == nil {
-		s.attendants = map[goid.ID]int{}
+	if s.streamOpeners == nil {
+		s.streamOpeners = map[goid.ID]int{}
 	}
-	if s.attendants[id] += change; s.attendants[id] == 0 {
-		delete(s.attendants, id)
+	if s.streamOpeners[id] += change; s.streamOpeners[id] == 0 {
+		delete(s.streamOpeners, id)
 	}
-	if len(s.attendants) == 0 {
-		s.attendants = nil // a map never shrinks
+	if len(s.streamOpeners) == 0 {
+		s.streamOpeners = nil // a map never shrinks
 	}
 }
 

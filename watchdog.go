@@ -8,8 +8,9 @@ package skua
 //
 //  1. If a slot is idle, or any has moved on since the last check, all is well. That costs a few loads.
 //  2. Otherwise a dump of all goroutines shows what each slot's holder is waiting for.
-//  3. If two dumps in a row show them all parked on locks, that is a stall. Suspended tasks that are
-//     ready go on without a slot. For those that are not, so does the work that they wait for.
+//  3. If two dumps in a row show them all parked on locks, that is a stall. Tasks that wait for room
+//     are let in, even past QueueLimit, and suspended tasks that are ready go on without a slot. If none
+//     was ready, the work that they wait for starts without a slot, even if it is pinned to one.
 //
 // A program that stalls once will do so again. So for a while afterwards the watchdog is wary: it looks
 // as soon as somebody needs a slot, and believes one dump.

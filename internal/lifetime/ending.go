@@ -14,6 +14,7 @@ type Ending struct {
 	cut   error // for the calls that it cuts short
 }
 
+// These differ only by address: over means that the call finished, and cancelled that it was cut short.
 var (
 	over      = &Ending{context.Canceled, context.Canceled, context.Canceled}
 	cancelled = &Ending{context.Canceled, context.Canceled, context.Canceled}
@@ -111,9 +112,13 @@ func (n *Node) reason() *Ending {
 // endingOf describes a context that has ended, and that is not a node.
 func endingOf(ctx context.Context) *Ending {
 	err, cause := ctx.Err(), context.Cause(ctx)
-	// Identity, because == panics on errors such as slices.
-	if n := nearest(ctx); n != nil && n.Ended() && reflect.ValueOf(n.reason().cause) == reflect.ValueOf(cause) {
-		if e := n.reason(); e != over {
+	// The cause is an ancestor's if that ended at the same moment as the nearest node.
+	for n := nearest(ctx); n != nil && n.Ended(); n = nearest(n.parent) {
+		// Identity, because == panics on errors such as slices.
+		if e := n.reason(); reflect.ValueOf(e.cause) == reflect.ValueOf(cause) {
+			if e == over {
+				break
+			}
 			return e
 		}
 	}

@@ -94,7 +94,7 @@ func (n *Node) InitBeside(sibling *Node, rank uint8) {
 	for {
 		up, direct := unwrapView(parent).(*Node)
 		if direct && up.hold() {
-			defer up.drop(holder)
+			defer up.change(-holder)
 			break
 		}
 		if !direct || up.wasCancelled() {
@@ -172,12 +172,12 @@ func (n *Node) Release() {
 			n.up.users.Add(-borrower)
 		}
 	}
-	n.drop(-released)
+	n.change(released)
 }
 
-// drop takes units away from n.users, and finishes n if it has no further use.
-func (n *Node) drop(units int64) {
-	if users := n.users.Add(-units); users%borrower == released {
+// change adds to n.users, and finishes n if it has no further use.
+func (n *Node) change(by int64) {
+	if users := n.users.Add(by); users%borrower == released {
 		n.finish(users > borrower)
 	}
 }

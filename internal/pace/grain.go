@@ -1,6 +1,6 @@
 // Package pace holds the scheduler's heuristics, as functions of times and counts. None of them
-// decides whether work is done, only when and by whom. Each constant says what it trades, and names
-// the row of bench/ that set it.
+// decides whether work is done, only when and by whom. Each constant says what it trades. One that
+// was set by measurement names the row of bench/.
 package pace
 
 // Which forks Join skips.
