@@ -3,12 +3,18 @@
 package skua
 
 import (
+	"context"
+	"fmt"
 	"math"
+	"runtime"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/skua/skua/internal/stall"
+	"github.com/skua/skua/internal/syncx"
 	"github.com/skua/skua/internal/testbed/explore"
 )
 
@@ -97,4 +103,162 @@ func TestExploreDeque(t *testing.T) {
 			explore.Race(steal, steal, func() { d.push(new(4)); must.NotNil(d.pop()) })
 		})
 	})
+}
+
+// exploreInside explores a scenario that needs to see inside its scheduler.
+func exploreInside(t *testing.T, name string, config Config, play func(*Scheduler)) {
+	t.Run(name, func(t *testing.T) {
+		// The watchdog asks the runtime whether other goroutines are running, and must always hear the same.
+		defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
+		explore.Check(t, explore.Plan{Preemptions: 1, Random: randomSchedules}, func() {
+			s, err := New(config)
+			must.NoError(err)
+			explore.Serially(explore.Settle)
+			play(s)
+			must.NoError(s.Wait(context.Background()))
+			explore.Serially(func() {
+				explore.Settle()
+				stats := s.Stats()
+				must.True(stats.Submitted == stats.Completed && stats.Running+stats.Suspended+stats.Queued == 0, "not at rest: %+v", stats)
+				must.NoError(s.Close())
+				explore.Settle()
+			})
+		})
+	})
+}
+
+func TestExploreSkipFlag(t *testing.T) {
+	exploreInside(t, "the_owner_sets_it_as_a_thief_clears_it", Config{Workers: 2}, func(s *Scheduler) {
+		must.NoError(s.Submit(func(w *Worker) {
+			w.Both(func(w *Worker) {
+				w.trust(true)
+				explore.Settle()
+				must.False(w.skip.Load(), "forks are skipped with no half on offer")
+			}, func(*Worker) {})
+		}))
+	})
+}
+
+// A stallStage is a scheduler with a watchdog, and a lock whose queue that sees in place of a dump.
+type stallStage struct {
+	*Scheduler
+	lock   syncx.Mutex
+	locked bool
+	queued []*Worker
+}
+
+func (st *stallStage) withLock(w *Worker, fn func()) {
+	st.queued = append(st.queued, w)
+	st.lock.Lock()
+	st.queued, st.locked = slices.DeleteFunc(st.queued, func(other *Worker) bool { return other == w }), true
+	fn()
+	st.locked = false
+	st.lock.Unlock()
+}
+
+func (st *stallStage) dump(holders []*Worker) (stall.State, []string) {
+	if !st.locked || slices.ContainsFunc(holders, func(w *Worker) bool { return !slices.Contains(st.queued, w) }) {
+		return stall.Busy, nil
+	}
+	return stall.Locked, nil
+}
+
+// crowd queues a task for each slot that will keep it until the lock is free.
+func (st *stallStage) crowd() {
+	for range st.config.Workers {
+		must.NoError(st.Submit(func(w *Worker) { st.withLock(w, func() {}) }, WithPriority(High)))
+	}
+}
+
+// A wait that the watchdog does not end shows as a deadlock, or as a livelock of its timer.
+func TestExploreWatchdog(t *testing.T) {
+	ctx, nothing := context.Background(), func(*Worker) error { return nil }
+	one := func(*Worker) (int, error) { return 1, nil }
+	get := func(f *Future[int]) { _, err := f.Get(ctx); must.NoError(err) }
+	overfill := func(st *stallStage) {
+		for range stallRoom + 1 {
+			must.NoError(st.SubmitWait(ctx, func(*Worker) {}))
+		}
+	}
+	for name, wait := range map[string]func(*stallStage, *Worker){
+		"Block": func(st *stallStage, w *Worker) { st.crowd(); w.Block(syncx.Gosched) },
+		"Yield": func(st *stallStage, w *Worker) { st.crowd(); w.Yield() },
+		"a_Run": func(st *stallStage, w *Worker) {
+			st.crowd()
+			must.NoError(st.Run(ctx, func(w *Worker) error { w.Spawn(func(*Worker) {}); return nil }))
+		},
+		"a_Run_inside_Block": func(st *stallStage, w *Worker) {
+			st.crowd()
+			w.Block(func() { must.NoError(st.Run(ctx, nothing)) })
+		},
+		"a_chain_of_futures": func(st *stallStage, _ *Worker) {
+			f := Then(Async(ctx, st.Scheduler, one), func(_ *Worker, n int) (int, error) { return n, nil })
+			st.crowd()
+			get(f)
+		},
+		"a_group_at_its_limit": func(st *stallStage, _ *Worker) {
+			st.crowd()
+			g := st.Group(ctx)
+			g.SetLimit(1)
+			for range 3 {
+				g.Go(nothing)
+			}
+			must.NoError(g.Wait())
+		},
+		"a_full_deque": func(st *stallStage, _ *Worker) {
+			st.crowd()
+			g := st.Group(ctx)
+			for range 4 {
+				g.Go(nothing)
+			}
+			must.NoError(g.Wait())
+		},
+		"a_group_whose_tasks_wait_for_each_other": func(st *stallStage, w *Worker) {
+			st.crowd()
+			w.Block(func() {
+				g, gate := st.Group(ctx), syncx.NewParker()
+				g.Go(func(w *Worker) error { w.Block(gate.Park); return nil })
+				g.Go(func(*Worker) error { gate.Unpark(); return nil })
+				must.NoError(g.Wait())
+			})
+		},
+		"room":              func(st *stallStage, _ *Worker) { st.crowd(); overfill(st) },
+		"room_inside_Block": func(st *stallStage, w *Worker) { st.crowd(); w.Block(func() { overfill(st) }) },
+	} {
+		for _, wary := range []bool{false, true} {
+			exploreInside(t, fmt.Sprintf("%s/wary=%t", name, wary), Config{Workers: 1, QueueLimit: stallRoom}, func(s *Scheduler) {
+				st := newStallStage(s)
+				if wary {
+					explore.Serially(func() { st.stall(func(w *Worker) { st.crowd(); w.Yield() }) })
+				}
+				st.stall(func(w *Worker) { wait(st, w) })
+			})
+		}
+	}
+	exploreInside(t, "two_workers", Config{Workers: 2}, func(s *Scheduler) {
+		st := newStallStage(s)
+		st.stall(func(w *Worker) { st.crowd(); w.Block(syncx.Gosched) })
+	})
+	exploreInside(t, "raises_the_cap_on_Block", Config{Workers: 1}, func(s *Scheduler) {
+		newStallStage(s)
+		s.blockers.inside.Add(s.config.maxBlocked()) // as if that many were inside already
+		gate := syncx.NewParker()
+		must.NoError(s.Submit(func(w *Worker) { w.Block(gate.Park) }))
+		must.NoError(s.Submit(func(*Worker) { gate.Unpark() }))
+	})
+}
+
+const stallRoom = 4
+
+func newStallStage(s *Scheduler) *stallStage {
+	explore.SetTick(time.Nanosecond) // on a clock that stands still, the watchdog's timer gives up
+	st := &stallStage{Scheduler: s}
+	s.inspect, s.stallLog, s.stuckLog = st.dump, true, true
+	return st
+}
+
+// stall has a task hold the lock across wait.
+func (st *stallStage) stall(wait Task) {
+	must.NoError(st.Submit(func(w *Worker) { st.withLock(w, func() { wait(w) }) }))
+	must.NoError(st.Wait(context.Background()))
 }

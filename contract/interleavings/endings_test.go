@@ -57,6 +57,29 @@ func TestExploreEndings(t *testing.T) {
 					st.submit(func(w *skua.Worker) { w.Spawn(st.probe().run); w.Block(syncx.Gosched); parent.run(w) })
 					end(st)
 				}},
+				{"against_a_group", oneWorker, 1, func(st *stage) {
+					against(st, func(p *probe) error {
+						g := st.Group(st.ctx)
+						g.Go(p.call)
+						return g.Wait()
+					})
+				}},
+				{"against_a_loop", twoWorkers, 1, func(st *stage) {
+					other := st.droppable()
+					against(st, func(p *probe) error { return st.forEach(st.ctx, []*probe{other, p}, goOn) })
+				}},
+				{"against_a_Submit_that_acts_for_a_task", oneWorker, 1, func(st *stage) {
+					ctx := st.contextOfEndingTask()
+					against(st, func(p *probe) error { return st.SubmitWait(ctx, p.run) })
+				}},
+				{"against_a_Run_that_acts_for_a_task", oneWorker, 1, func(st *stage) {
+					ctx := st.contextOfEndingTask()
+					against(st, func(p *probe) error { return st.Run(ctx, p.call) })
+				}},
+				{"against_Wait", oneWorker, 1, func(st *stage) {
+					st.submit(st.probe().run)
+					explore.Race(func() { mustBeNilOr(st.Wait(st.ctx), skua.ErrClosed) }, func() { end(st) })
+				}},
 				{"against_Close", oneWorker, 2, func(st *stage) {
 					st.submit(st.probe().run)
 					explore.Race(st.close, func() { end(st) })
@@ -69,13 +92,26 @@ func TestExploreEndings(t *testing.T) {
 	}
 }
 
+// contextOfEndingTask returns the context of a task that is about to end. Until it has, a drain admits
+// whoever passes that context, so such a caller can meet the sealing of the barrier.
+func (st *stage) contextOfEndingTask() (ctx context.Context) {
+	explore.Serially(func() {
+		var met, ending latch
+		st.submit(func(w *skua.Worker) { ctx = w.Context(); met.open(); ending.await() })
+		met.await()
+		ending.open()
+	})
+	return ctx
+}
+
+func awaitEnd(w *skua.Worker) (int, error) {
+	done := w.Context().Done()
+	explore.Watch(done)
+	explore.Await(func() bool { return explore.Closed(done) })
+	return 0, context.Cause(w.Context())
+}
+
 func TestExploreAbortCancels(t *testing.T) {
-	awaitEnd := func(w *skua.Worker) (int, error) {
-		done := w.Context().Done()
-		explore.Watch(done)
-		explore.Await(func() bool { return explore.Closed(done) })
-		return 0, context.Cause(w.Context())
-	}
 	exploreScenarios(t, []scenario{
 		{"a_context_that_is_being_made", oneWorker, 2, func(st *stage) {
 			st.probe().optional = true // stands for the future's task

@@ -72,8 +72,7 @@ func TestExploreJoin(t *testing.T) {
 			})
 		}},
 		{"the_first_half_panics", twoWorkers, 2, func(st *stage) {
-			second := st.probe()
-			second.optional = true
+			second := st.droppable()
 			err := st.Run(st.ctx, func(w *skua.Worker) error {
 				defer func() { must.True(second.started == second.ended); second.refused = !second.started }()
 				w.Both(func(*skua.Worker) { panic(errExplored) }, second.run)
@@ -104,6 +103,13 @@ func TestExploreJoin(t *testing.T) {
 			}
 			st.run(func(w *skua.Worker) { w.Both(spine, stolen[1]) })
 		}},
+		{"a_half_fails_its_owner", twoWorkers, 1, func(st *stage) {
+			st.submit(func(w *skua.Worker) { w.Both(step, func(w *skua.Worker) { w.Fail(errExplored) }) })
+			st.submit(st.probe().run)
+			must.ErrorIs(st.Wait(st.ctx), errExplored)
+			stats := st.Stats()
+			must.True(stats.Failed == 1 && stats.Completed == 1, "%+v", stats)
+		}},
 		{"a_tree_of_unknown_grain", twoWorkers, 1, tree(0)},
 		{"a_tree_of_fine_grain", twoWorkers, 1, tree(time.Nanosecond)},
 	})
@@ -114,4 +120,40 @@ func (st *stage) both(w *skua.Worker, a, b *probe) {
 	w.Both(a.run, b.run)
 	must.True(a.ended && b.ended, "a half outlived its Join")
 	st.occupy(w)
+}
+
+func TestExploreEach(t *testing.T) {
+	run := func(w *skua.Worker, p *probe) { p.run(w) }
+	exploreScenarios(t, []scenario{
+		{"against_a_thief", twoWorkers, 1, func(st *stage) {
+			probes := st.someProbes(4)
+			st.run(func(w *skua.Worker) { skua.Each(w, run, probes...); mustHaveEnded(probes...); st.occupy(w) })
+		}},
+		{"spreads_over_every_slot", threeWorkers, 1, func(st *stage) {
+			st.run(func(w *skua.Worker) { skua.Each(w, func(w *skua.Worker, task skua.Task) { task(w) }, st.meeting(3)...) })
+		}},
+		{"an_argument_panics", twoWorkers, 1, func(st *stage) {
+			probes := st.droppables(3)
+			must.ErrorIs(st.Run(st.ctx, func(w *skua.Worker) error {
+				defer mustNotBeRunning(probes...)
+				skua.Each(w, func(w *skua.Worker, p *probe) {
+					if p.run(w); p == probes[1] {
+						panic(errExplored)
+					}
+				}, probes...)
+				return nil
+			}), errExplored)
+		}},
+		{"JoinAll_of_many", twoWorkers, 1, func(st *stage) {
+			explore.SetTick(quick)
+			var args, results [18]int
+			for i := range args {
+				args[i] = i + 1
+			}
+			st.run(func(w *skua.Worker) {
+				skua.JoinAll(w, func(_ *skua.Worker, i int) int { return i }, args[:], results[:])
+			})
+			must.True(args == results, "the results are %v", results)
+		}},
+	})
 }

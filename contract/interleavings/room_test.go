@@ -26,8 +26,7 @@ func TestExploreInjector(t *testing.T) {
 			var futures []*skua.Future[int]
 			explore.Serially(func() {
 				for range 3 {
-					p := st.probe()
-					p.optional = true
+					p := st.droppable()
 					futures = append(futures, skua.Async(st.ctx, st.Scheduler, p.produce))
 				}
 				st.submit(st.probe().run)
@@ -61,6 +60,34 @@ func TestExploreRoom(t *testing.T) {
 			})
 			release()
 			cancel()
+		}},
+		{"is_passed_on_before_the_task_that_left_it_ends", roomForOne, 1, func(st *stage) {
+			var entered [2]latch
+			for i := range entered {
+				must.NoError(st.SubmitWait(st.ctx, func(*skua.Worker) { entered[i].await() }))
+				if i > 0 {
+					entered[i-1].open()
+				}
+			}
+			must.NoError(st.SubmitWait(st.ctx, st.probe().run))
+			entered[1].open()
+		}},
+		{"is_passed_on_by_a_cancellation", roomForOne, 2, func(st *stage) {
+			release := st.hold()
+			f, p := skua.Async(st.ctx, st.Scheduler, st.droppable().produce), st.probe()
+			explore.Race(f.Cancel, func() { must.NoError(st.SubmitWait(st.ctx, p.run)) })
+			release()
+		}},
+		{"a_task_waits_for_the_room_that_its_slot_makes", roomForOne, 1, func(st *stage) {
+			probes := st.someProbes(3)
+			explore.Race(func() { must.NoError(st.SubmitWait(st.ctx, probes[0].run)) }, func() {
+				st.run(func(w *skua.Worker) {
+					for _, p := range probes[1:] {
+						must.NoError(st.SubmitWait(st.ctx, p.run))
+						st.occupy(w)
+					}
+				})
+			})
 		}},
 		{"the_last_place_goes_to_one", roomForOne, 2, func(st *stage) {
 			release := st.hold()

@@ -5,6 +5,7 @@ package interleavings
 import (
 	"context"
 	"errors"
+	"runtime"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -29,11 +30,12 @@ var errExplored = errors.New("an error on purpose")
 // A stage is one run's scheduler, with the checks that every scenario shares.
 type stage struct {
 	*skua.Scheduler
-	ctx      context.Context
-	slots    int // the most that it may have had
-	slotBusy [4]syncx.Bool
-	probes   []*probe
-	aborted  bool // Close may report dropped work
+	ctx       context.Context
+	slots     int // the most that it may have had
+	slotBusy  [4]syncx.Bool
+	probes    []*probe
+	anonymous uint64 // tasks other than probes that may be dropped
+	aborted   bool   // Close may report dropped work
 }
 
 // A probe is a task that counts its runs.
@@ -88,7 +90,7 @@ func (p *probe) offered(err error, reasons ...error) {
 func (st *stage) submit(task skua.Task, opts ...skua.Option) { must.NoError(st.Submit(task, opts...)) }
 
 func (st *stage) run(task skua.Task) {
-	must.NoError(st.Run(st.ctx, func(w *skua.Worker) error { task(w); return nil }))
+	must.NoError(st.Run(st.ctx, infallible(task)))
 }
 
 func (st *stage) resize(workers int) {
@@ -146,7 +148,7 @@ func (st *stage) hold(opts ...skua.Option) (release func()) {
 // audit checks a scheduler at rest. Nothing has prodded it since the scenario
 // ended, so work that is left has lost its wake-up.
 func (st *stage) audit() {
-	var unstarted uint64
+	unstarted := st.anonymous
 	for i, p := range st.probes {
 		must.False(p.refused && p.started, "task %d ran though it was refused", i)
 		must.True(p.ended || !p.started && (p.refused || p.optional || st.aborted), "all sleep while task %d waits", i)
@@ -172,6 +174,7 @@ type scenario struct {
 const randomSchedules = 500
 
 func exploreScenarios(t *testing.T, scenarios []scenario) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(2)) // a scheduler spins by it, and a schedule must replay anywhere
 	for _, sc := range scenarios {
 		t.Run(sc.name, func(t *testing.T) {
 			explore.Check(t, explore.Plan{Preemptions: sc.preemptions, Random: randomSchedules}, sc.run)
@@ -198,3 +201,66 @@ func (sc scenario) run() {
 		explore.Settle()
 	})
 }
+
+func (st *stage) someProbes(n int) (probes []*probe) {
+	for range n {
+		probes = append(probes, st.probe())
+	}
+	return probes
+}
+
+// droppable returns a probe that need not run.
+func (st *stage) droppable() *probe { return st.droppables(1)[0] }
+
+func (st *stage) droppables(n int) []*probe {
+	probes := st.someProbes(n)
+	for _, p := range probes {
+		p.optional = true
+	}
+	return probes
+}
+
+func infallible(task skua.Task) func(*skua.Worker) error {
+	return func(w *skua.Worker) error { task(w); return nil }
+}
+
+func mustHaveEnded(probes ...*probe) {
+	for i, p := range probes {
+		must.True(p.ended, "task %d of %d has not ended", i, len(probes))
+	}
+}
+
+func mustNotBeRunning(probes ...*probe) {
+	for i, p := range probes {
+		must.True(p.started == p.ended, "task %d of %d outlived its call", i, len(probes))
+	}
+}
+
+func mustBeNilOr(err, allowed error) {
+	if !errors.Is(err, allowed) {
+		must.NoError(err)
+	}
+}
+
+// mustBeWholeOrCut checks the outcome of a call that may have been cancelled.
+func mustBeWholeOrCut(err error, probes ...*probe) {
+	mustBeNilOr(err, context.Canceled)
+	if mustNotBeRunning(probes...); err == nil {
+		mustHaveEnded(probes...)
+	}
+}
+
+// A latch is something that tasks wait for without giving up their slots.
+type latch struct {
+	cell   explore.Cell
+	isOpen bool
+}
+
+// open reports whether it was the first to do so.
+func (l *latch) open() (first bool) {
+	l.cell.Write()
+	first, l.isOpen = !l.isOpen, true
+	return first
+}
+
+func (l *latch) await() { l.cell.Await(func() bool { return l.isOpen }) }

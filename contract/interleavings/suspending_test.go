@@ -56,8 +56,7 @@ func TestExploreSuspending(t *testing.T) {
 			}))
 		}},
 		{"Cancel_as_the_future_starts", oneWorker, 2, func(st *stage) {
-			p := st.probe()
-			p.optional = true
+			p := st.droppable()
 			f := skua.Async(st.ctx, st.Scheduler, p.produce)
 			f.Cancel()
 			_, err := f.Get(st.ctx)
@@ -86,8 +85,7 @@ func TestExploreSuspending(t *testing.T) {
 		{"a_cancelled_group_needs_no_slot", oneWorker, 2, func(st *stage) {
 			release := st.hold()
 			ctx, cancel := st.cancellable()
-			p := st.probe()
-			p.optional = true
+			p := st.droppable()
 			explore.Race(cancel, func() {
 				g := st.Group(ctx)
 				g.Go(p.call)
@@ -97,8 +95,7 @@ func TestExploreSuspending(t *testing.T) {
 			must.False(p.started)
 		}},
 		{"TryGo_as_the_group_is_cancelled", oneWorker, 2, func(st *stage) {
-			p := st.probe()
-			p.optional = true
+			p := st.droppable()
 			g := st.Group(st.ctx)
 			explore.Watch(g.Context().Done())
 			g.Go(func(*skua.Worker) error { return errExplored })
@@ -108,8 +105,7 @@ func TestExploreSuspending(t *testing.T) {
 		{"Run_is_cancelled_as_it_gets_a_slot", oneWorker, 2, func(st *stage) {
 			release := st.hold()
 			ctx, cancel := st.cancellable()
-			p := st.probe()
-			p.optional = true
+			p := st.droppable()
 			explore.Race(func() { release(); cancel() }, func() {
 				err := st.Run(ctx, p.call)
 				must.True(p.ended || errors.Is(err, context.Canceled))

@@ -75,3 +75,42 @@ func TestExploreWaking(t *testing.T) {
 		}},
 	})
 }
+
+// With a clock that moves, one futile attempt starts a doze, in which a shallow deque wakes nobody.
+func TestExploreDozes(t *testing.T) {
+	// afterFutileWork forks work that is over before a thief can get it, and then calls fork.
+	afterFutileWork := func(fork func(w *skua.Worker, a, b skua.Task)) func(*stage) {
+		return func(st *stage) {
+			explore.SetTick(quick)
+			tasks := st.meeting(2)
+			st.run(func(w *skua.Worker) {
+				w.Both(st.probe().run, st.probe().run)
+				explore.Settle()
+				fork(w, tasks[0], tasks[1])
+			})
+		}
+	}
+	exploreScenarios(t, []scenario{
+		{"a_Spawn_starts_beside_its_parent", twoWorkers, 1, afterFutileWork(func(w *skua.Worker, a, b skua.Task) { w.Spawn(a); b(w) })},
+		{"a_half_is_stolen", twoWorkers, 1, afterFutileWork((*skua.Worker).Both)},
+		{"a_doze_begins_as_a_Spawn_is_pushed", twoWorkers, 1, func(st *stage) {
+			explore.SetTick(quick)
+			tasks := st.meeting(2)
+			st.run(func(w *skua.Worker) {
+				w.Both(step, step)
+				w.Spawn(tasks[0])
+				tasks[1](w)
+			})
+		}},
+		{"submitted_work_does_not_wait_for_the_timer", twoWorkers, 1, func(st *stage) {
+			explore.SetTick(quick)
+			st.run(func(w *skua.Worker) {
+				w.Both(step, step)
+				p := st.probe()
+				st.submit(p.run)
+				explore.Settle()
+				mustHaveEnded(p)
+			})
+		}},
+	})
+}

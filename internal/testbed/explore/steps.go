@@ -4,6 +4,7 @@ package explore
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -77,7 +78,7 @@ func After(d time.Duration, fn func()) *Deferred {
 		e.setClock(max(e.now, due))
 		fn()
 	})
-	alarm.thread.time = due
+	alarm.thread.due, alarm.thread.time = due, due
 	return alarm
 }
 
@@ -99,6 +100,16 @@ func (d *Deferred) Stop() bool {
 	}
 	active.remove(d.thread)
 	return true
+}
+
+// Sleep blocks for d on the virtual clock, and until every timer that was due by then has run.
+func Sleep(d time.Duration) {
+	e, over := running(), false
+	due := e.now + d
+	After(d, func() { over = true })
+	Await(func() bool {
+		return over && !slices.ContainsFunc(e.threads, func(t *thread) bool { return t.due > 0 && t.due < due })
+	})
 }
 
 // Rarely returns false, or true at the price of a preemption.

@@ -31,8 +31,9 @@ type thread struct {
 
 	history   uint64 // a digest of all that it has observed
 	lastStep  int
-	yieldedAt int // it stands back for threads that have not run since this step
-	priority  int // for the random strategy; 0 until drawn
+	yieldedAt int           // it stands back for threads that have not run since this step
+	priority  int           // for the random strategy; 0 until drawn
+	due       time.Duration // if a timer started it
 	ended     bool
 
 	// For a simulation.
