@@ -3,8 +3,8 @@
 package skua
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"runtime"
 	"slices"
@@ -134,10 +134,55 @@ func TestExploreSkipFlag(t *testing.T) {
 				w.trust(true)
 				explore.Settle()
 				must.False(w.skip.Load(), "forks are skipped with no half on offer")
-			}, func(*Worker) {})
+			}, nothing)
 		}))
 	})
 }
+
+// By default Submit has far more room than the calls that wait, whose room is cut to two here.
+func TestExploreRoomByPosition(t *testing.T) {
+	ctx := context.Background()
+	// behindBacklog fills that room behind a task that has the slot, until begin is called.
+	behindBacklog := func(s *Scheduler, backlog Task, opts ...Option) (begin func()) {
+		s.injector.in.waitAt = 2
+		gate := syncx.NewParker()
+		explore.Serially(func() {
+			must.NoError(s.Submit(func(*Worker) { gate.Park() }))
+			explore.Settle()
+			for range 2 {
+				must.NoError(s.Submit(backlog, opts...))
+			}
+		})
+		return gate.Unpark
+	}
+	exploreInside(t, "later_Submits_keep_no_caller_out", Config{Workers: 1}, func(s *Scheduler) {
+		admitted := false
+		backlog := func(*Worker) { explore.Await(func() bool { return admitted }) }
+		begin := behindBacklog(s, backlog)
+		explore.Go(func() { must.NoError(s.SubmitWait(ctx, nothing)); admitted = true })
+		explore.Settle()
+		must.False(admitted)
+		explore.Race(begin, func() { must.NoError(cmp.Or(s.Submit(backlog), s.Submit(backlog))) })
+	})
+	exploreInside(t, "less_urgent_tasks_keep_no_caller_out", Config{Workers: 1}, func(s *Scheduler) {
+		begin := behindBacklog(s, nothing, WithPriority(Low))
+		explore.Go(func() { must.NoError(s.SubmitWait(ctx, nothing, WithPriority(Low))) })
+		must.NoError(s.SubmitWait(ctx, nothing))
+		begin()
+		explore.Settle()
+	})
+	exploreInside(t, "one_that_gives_up_keeps_no_position", Config{Workers: 1}, func(s *Scheduler) {
+		begin := behindBacklog(s, nothing)
+		impatient, cancel := context.WithCancel(ctx)
+		explore.Watch(impatient.Done())
+		explore.Race(
+			func() { _ = s.SubmitWait(impatient, nothing) }, // it may go either way
+			func() { must.NoError(s.SubmitWait(ctx, nothing)) },
+			func() { cancel(); begin() })
+	})
+}
+
+func nothing(*Worker) {}
 
 // A stallStage is a scheduler with a watchdog, and a lock whose queue that sees in place of a dump.
 type stallStage struct {
@@ -172,12 +217,12 @@ func (st *stallStage) crowd() {
 
 // A wait that the watchdog does not end shows as a deadlock, or as a livelock of its timer.
 func TestExploreWatchdog(t *testing.T) {
-	ctx, nothing := context.Background(), func(*Worker) error { return nil }
+	ctx, succeed := context.Background(), func(*Worker) error { return nil }
 	one := func(*Worker) (int, error) { return 1, nil }
 	get := func(f *Future[int]) { _, err := f.Get(ctx); must.NoError(err) }
 	overfill := func(st *stallStage) {
 		for range stallRoom + 1 {
-			must.NoError(st.SubmitWait(ctx, func(*Worker) {}))
+			must.NoError(st.SubmitWait(ctx, nothing))
 		}
 	}
 	for name, wait := range map[string]func(*stallStage, *Worker){
@@ -185,11 +230,11 @@ func TestExploreWatchdog(t *testing.T) {
 		"Yield": func(st *stallStage, w *Worker) { st.crowd(); w.Yield() },
 		"a_Run": func(st *stallStage, w *Worker) {
 			st.crowd()
-			must.NoError(st.Run(ctx, func(w *Worker) error { w.Spawn(func(*Worker) {}); return nil }))
+			must.NoError(st.Run(ctx, func(w *Worker) error { w.Spawn(nothing); return nil }))
 		},
 		"a_Run_inside_Block": func(st *stallStage, w *Worker) {
 			st.crowd()
-			w.Block(func() { must.NoError(st.Run(ctx, nothing)) })
+			w.Block(func() { must.NoError(st.Run(ctx, succeed)) })
 		},
 		"a_chain_of_futures": func(st *stallStage, _ *Worker) {
 			f := Then(Async(ctx, st.Scheduler, one), func(_ *Worker, n int) (int, error) { return n, nil })
@@ -201,7 +246,7 @@ func TestExploreWatchdog(t *testing.T) {
 			g := st.Group(ctx)
 			g.SetLimit(1)
 			for range 3 {
-				g.Go(nothing)
+				g.Go(succeed)
 			}
 			must.NoError(g.Wait())
 		},
@@ -209,7 +254,7 @@ func TestExploreWatchdog(t *testing.T) {
 			st.crowd()
 			g := st.Group(ctx)
 			for range 4 {
-				g.Go(nothing)
+				g.Go(succeed)
 			}
 			must.NoError(g.Wait())
 		},
@@ -225,20 +270,20 @@ func TestExploreWatchdog(t *testing.T) {
 		"room":              func(st *stallStage, _ *Worker) { st.crowd(); overfill(st) },
 		"room_inside_Block": func(st *stallStage, w *Worker) { st.crowd(); w.Block(func() { overfill(st) }) },
 	} {
-		for _, wary := range []bool{false, true} {
-			exploreInside(t, fmt.Sprintf("%s/wary=%t", name, wary), Config{Workers: 1, QueueLimit: stallRoom}, func(s *Scheduler) {
+		for _, c := range []struct {
+			name    string
+			workers int
+			wary    bool
+		}{{"one_worker", 1, false}, {"after_a_stall", 1, true}, {"two_workers", 2, false}} {
+			exploreInside(t, name+"/"+c.name, Config{Workers: c.workers, QueueLimit: stallRoom}, func(s *Scheduler) {
 				st := newStallStage(s)
-				if wary {
+				if c.wary {
 					explore.Serially(func() { st.stall(func(w *Worker) { st.crowd(); w.Yield() }) })
 				}
 				st.stall(func(w *Worker) { wait(st, w) })
 			})
 		}
 	}
-	exploreInside(t, "two_workers", Config{Workers: 2}, func(s *Scheduler) {
-		st := newStallStage(s)
-		st.stall(func(w *Worker) { st.crowd(); w.Block(syncx.Gosched) })
-	})
 	exploreInside(t, "raises_the_cap_on_Block", Config{Workers: 1}, func(s *Scheduler) {
 		newStallStage(s)
 		s.blockers.inside.Add(s.config.maxBlocked()) // as if that many were inside already

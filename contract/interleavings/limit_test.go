@@ -3,6 +3,7 @@
 package interleavings
 
 import (
+	"context"
 	"testing"
 
 	"github.com/skua/skua"
@@ -67,6 +68,16 @@ func TestExploreLimit(t *testing.T) {
 			g.Go(func(*skua.Worker) error { return errExplored })
 			g.Go(p.call)
 			must.ErrorIs(g.Wait(), errExplored)
+			must.False(p.started)
+		}},
+		{"a_producer_gives_up_while_the_place_is_still_taken", oneWorker, 2, func(st *stage) {
+			var gaveUp latch
+			ctx, cancel := st.cancellable()
+			p, g := st.droppable(), st.Group(ctx)
+			g.SetLimit(1)
+			explore.Serially(func() { g.Go(func(*skua.Worker) error { gaveUp.await(); return nil }); explore.Settle() })
+			explore.Race(cancel, func() { g.Go(p.call); gaveUp.open() })
+			must.ErrorIs(g.Wait(), context.Canceled)
 			must.False(p.started)
 		}},
 		{"raised_as_a_producer_begins_to_wait", twoWorkers, 1, func(st *stage) {

@@ -21,6 +21,32 @@ func TestExploreInjector(t *testing.T) {
 			explore.Settle()
 			must.Equal([]int{0, 1, 2, 3, 4}, order)
 		}},
+		{"a_run_of_plain_tasks_breaks_for_an_urgent_one", oneWorker, 2, func(st *stage) {
+			release, urgent := st.hold(), st.probe()
+			queued, overtakers := false, 0
+			explore.Serially(func() {
+				for range 4 {
+					st.submit(func(w *skua.Worker) {
+						if st.occupy(w); queued && !urgent.started {
+							overtakers++
+						}
+					})
+				}
+			})
+			release()
+			st.submit(urgent.run, skua.WithPriority(skua.High))
+			queued = true
+			explore.Settle()
+			must.True(overtakers <= 2, "more than the task at hand and one fair turn went first: %d", overtakers)
+		}},
+		{"two_slots_share_a_run_of_plain_tasks", twoWorkers, 1, func(st *stage) {
+			probes := st.someProbes(6)
+			for _, p := range probes {
+				st.submit(p.run)
+			}
+			must.NoError(st.Wait(st.ctx))
+			mustHaveEnded(probes...)
+		}},
 		{"compaction_against_a_consumer", oneWorker, 2, func(st *stage) {
 			release := st.hold()
 			var futures []*skua.Future[int]

@@ -43,6 +43,14 @@ func TestExploreWaking(t *testing.T) {
 				tasks[1](w)
 			})
 		}},
+		{"Spawn_reuses_a_stale_pointer_under_a_thief", twoWorkers, 1, func(st *stage) {
+			tasks := st.meeting(2)
+			st.run(func(w *skua.Worker) {
+				st.get(skua.Async(st.ctx, st.Scheduler, st.probe().produce))
+				w.Spawn(tasks[0])
+				tasks[1](w)
+			})
+		}},
 		{"pinned_work_while_another_slot_searches", twoWorkers, 2, func(st *stage) {
 			st.submit(st.probe().run, skua.OnWorker(0))
 			p := st.probe()
