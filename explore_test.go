@@ -241,6 +241,7 @@ func TestExploreWatchdog(t *testing.T) {
 			st.crowd()
 			get(f)
 		},
+		"a_pinned_future": func(st *stallStage, _ *Worker) { st.crowd(); get(Async(ctx, st.Scheduler, one, OnWorker(0))) },
 		"a_group_at_its_limit": func(st *stallStage, _ *Worker) {
 			st.crowd()
 			g := st.Group(ctx)

@@ -48,6 +48,18 @@ func TestExploreMaxBlocked(t *testing.T) {
 			mustHaveEnded(a, b)
 			release[1]()
 		}},
+		{"the_task_that_ends_the_excess_keeps_its_slot", oneOfTwo, 1, func(st *stage) {
+			gate, tasks := syncx.NewParker(), st.meeting(2)
+			var release []func()
+			explore.Serially(func() {
+				release = st.crowdBlock(1)
+				st.submit(func(w *skua.Worker) { w.Block(gate.Park); tasks[0](w) })
+				explore.Settle()
+			})
+			explore.Race(gate.Unpark, func() { st.submit(tasks[1]) })
+			must.Equal(0, st.Stats().Running, "a task waits beside an idle slot")
+			release[0]()
+		}},
 		{"two_leave_at_once", oneOfTwo, 1, func(st *stage) {
 			explore.Race(overCap(st)...)
 			for _, task := range st.meeting(2) {

@@ -123,7 +123,10 @@ func TestExploreAbortCancels(t *testing.T) {
 		{"a_task_whose_slot_has_the_next_at_hand", oneWorker, 2, func(st *stage) {
 			release, next := st.hold(), st.probe()
 			explore.Serially(func() {
-				st.submit(func(w *skua.Worker) { _, _ = awaitEnd(w) })
+				// A task that asked for its own context would not be followed in the quick way.
+				aborted := st.Group(st.ctx).Context().Done()
+				explore.Watch(aborted)
+				st.submit(func(*skua.Worker) { explore.Await(func() bool { return explore.Closed(aborted) }) })
 				st.submit(next.run)
 				release()
 				explore.Settle()

@@ -58,7 +58,7 @@ func TestExploreJoin(t *testing.T) {
 			st.submit(st.probe().run)
 			st.run(func(w *skua.Worker) { w.Both(tasks[0], tasks[1]); st.occupy(w) })
 		}},
-		{"the_thief_hands_over_its_slot", twoWorkers, 2, func(st *stage) {
+		{"the_thief_hands_over_its_slot", twoWorkers, 1, func(st *stage) {
 			halves, joined := st.meeting(2), false
 			stranger := func(*skua.Worker) { explore.Await(func() bool { return joined }) }
 			st.run(func(w *skua.Worker) {

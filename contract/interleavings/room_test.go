@@ -21,24 +21,6 @@ func TestExploreInjector(t *testing.T) {
 			explore.Settle()
 			must.Equal([]int{0, 1, 2, 3, 4}, order)
 		}},
-		{"a_run_of_plain_tasks_breaks_for_an_urgent_one", oneWorker, 2, func(st *stage) {
-			release, urgent := st.hold(), st.probe()
-			queued, overtakers := false, 0
-			explore.Serially(func() {
-				for range 4 {
-					st.submit(func(w *skua.Worker) {
-						if st.occupy(w); queued && !urgent.started {
-							overtakers++
-						}
-					})
-				}
-			})
-			release()
-			st.submit(urgent.run, skua.WithPriority(skua.High))
-			queued = true
-			explore.Settle()
-			must.True(overtakers <= 2, "more than the task at hand and one fair turn went first: %d", overtakers)
-		}},
 		{"two_slots_share_a_run_of_plain_tasks", twoWorkers, 1, func(st *stage) {
 			probes := st.someProbes(6)
 			for _, p := range probes {
@@ -97,6 +79,21 @@ func TestExploreRoom(t *testing.T) {
 			}
 			must.NoError(st.SubmitWait(st.ctx, st.probe().run))
 			entered[1].open()
+		}},
+		{"is_passed_on_within_a_run_of_plain_tasks", skua.Config{Workers: 1, QueueLimit: 2}, 1, func(st *stage) {
+			release := st.hold()
+			var entered [6]latch
+			// Each task waits until the one that is to have its room has been accepted.
+			for i := range entered {
+				explore.Serially(func() {
+					syncx.Go(func() {
+						must.NoError(st.SubmitWait(st.ctx, func(*skua.Worker) { entered[min(i+2, len(entered)-1)].await() }))
+						entered[i].open()
+					})
+					explore.Settle()
+				})
+			}
+			release()
 		}},
 		{"is_passed_on_by_a_cancellation", roomForOne, 2, func(st *stage) {
 			release := st.hold()

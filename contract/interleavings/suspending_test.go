@@ -94,6 +94,12 @@ func TestExploreSuspending(t *testing.T) {
 			})
 			must.False(p.started)
 		}},
+		{"a_group_that_fails_as_it_gains_a_task_needs_no_slot", oneWorker, 2, func(st *stage) {
+			release, p, g := st.hold(), st.droppable(), st.Group(st.ctx)
+			explore.Race(func() { g.Go(nil) }, func() { g.Go(p.call) })
+			must.ErrorIs(g.Wait(), skua.ErrInvalid)
+			release()
+		}},
 		{"TryGo_as_the_group_is_cancelled", oneWorker, 2, func(st *stage) {
 			p := st.droppable()
 			g := st.Group(st.ctx)

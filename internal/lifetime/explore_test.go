@@ -23,7 +23,7 @@ type tree struct{ Domain }
 
 func (tr *tree) node(parent context.Context, tie Tie) *Node {
 	n := new(Node)
-	n.Init(&tr.Domain, parent, tie, 0)
+	n.Init(parent, &tr.Domain, tie, 0)
 	return n
 }
 
