@@ -2,6 +2,7 @@ package randprog
 
 import (
 	"context"
+	"errors"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -191,10 +192,15 @@ func (c *caller) newScope(k kind) *scope {
 	if k != submitted && c.principal != nil && c.oneIn(2) {
 		sc.ctx, sc.causes, sc.outside = c.principalCtx, []*scope{c.principal}, false
 	}
+	if c.timeouts && k != submitted && c.oneIn(8) {
+		sc.troubled.Store(true)
+		sc.ctx, sc.stopTimer = context.WithTimeout(sc.ctx, c.timeout())
+	}
 	if c.cancels && k != submitted && c.oneIn(2) {
 		sc.ctx, sc.cancel = context.WithCancelCause(sc.ctx)
 		if c.oneIn(10) {
 			sc.cancelOwnContext()
+			sc.withdrawn = errors.Is(context.Cause(sc.ctx), errWithdrawn) && c.pipeline == nil
 		}
 	}
 	return c.record(sc)
@@ -287,6 +293,8 @@ func asTask(fn body) skua.Task {
 	}
 }
 
+func (d dice) timeout() time.Duration { return time.Duration(1+d.IntN(100)) * time.Microsecond }
+
 func (d dice) priority() skua.Priority { return pick(d, skua.High, skua.Normal, skua.Low) }
 
 // task returns a task of sc and options for it.
@@ -298,7 +306,7 @@ func (c *caller) task(sc *scope) (body, []skua.Option) {
 	}
 	if c.timeouts && c.oneIn(4) {
 		sc.troubled.Store(true)
-		opts = append(opts, skua.WithTimeout(time.Duration(1+c.IntN(100))*time.Microsecond))
+		opts = append(opts, skua.WithTimeout(c.timeout()))
 	}
 	if c.sheds && c.oneIn(4) {
 		sc.troubled.Store(true)

@@ -39,6 +39,9 @@ func (c *caller) get(p promise) {
 	if c.w != nil && c.oneIn(2) {
 		ctx, mayEnd = c.w.Context(), true
 	}
+	if c.locked && !c.Stall { // A Get that gives up is handed no slot, so it might need the watchdog.
+		ctx = context.Background()
+	}
 	value, err := p.Get(ctx)
 	if mayEnd && err != nil && ctx.Err() != nil {
 		c.expect(isPlausible(err), "Get returned %v", err)

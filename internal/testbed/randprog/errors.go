@@ -41,10 +41,13 @@ func (sc *scope) answersFor(other *scope) bool {
 
 // isPlausible reports whether err is of a kind that a program can bring about.
 func isPlausible(err error) bool {
-	for _, known := range []error{errInjected, context.Canceled, context.DeadlineExceeded, skua.ErrClosed, skua.ErrQueueFull, skua.ErrInvalid, skua.ErrGoexit} {
-		if errors.Is(err, known) {
-			return true
-		}
-	}
-	return false
+	return isRefusal(err) || matchesAny(err, errInjected, context.Canceled, context.DeadlineExceeded, skua.ErrGoexit)
+}
+
+func isRefusal(err error) bool {
+	return matchesAny(err, skua.ErrClosed, skua.ErrQueueFull, skua.ErrInvalid)
+}
+
+func matchesAny(err error, targets ...error) bool {
+	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }

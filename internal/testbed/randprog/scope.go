@@ -29,6 +29,9 @@ type scope struct {
 	ctx     context.Context
 	cancel  context.CancelCauseFunc // nil unless ctx is its own
 
+	stopTimer context.CancelFunc // nil unless ctx has a deadline of its own
+	withdrawn bool               // it was cancelled before it began, so that must be its first error
+
 	dependencies []*scope                        // those of causes whose errors become its own
 	seen         atomic.Pointer[context.Context] // that one of its parts had
 	outcome      func() error                    // of a future; it does not wait
@@ -67,6 +70,7 @@ func (sc *scope) judge(err error) {
 		sc.expect(sc.isTroubled() && isPlausible(err), "%s failed for no reason: %v", sc.kind, err)
 		sc.expect(!errors.Is(err, neighbourOf{sc}), "%s took another's failure for its own: %v", sc.kind, err)
 		sc.expect(!errors.Is(err, errWithdrawn) || errors.Is(err, context.Canceled), "%s has a cause, but not its context's error: %v", sc.kind, err)
+		sc.expect(!sc.withdrawn || len(sc.dependencies) > 0 || errors.Is(err, errWithdrawn) || isRefusal(err), "%s lost the cause of its context: %v", sc.kind, err)
 		return
 	}
 	sc.expect(!sc.failed.Load(), "%s returned nil after a failure, or though it was cut short", sc.kind)
@@ -96,6 +100,9 @@ func (sc *scope) audit() {
 	}
 	if ctx := sc.seen.Load(); ctx != nil && sc.kind != submitted {
 		sc.expect((*ctx).Err() != nil, "the context of %s outlived all its work", sc.kind)
+	}
+	if sc.stopTimer != nil {
+		sc.stopTimer()
 	}
 }
 
