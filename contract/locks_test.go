@@ -468,6 +468,7 @@ func TestStallEndsWhateverElseHappensToTheScheduler(t *testing.T) {
 }
 
 func TestLockMayBeHeldAcrossAWaitOnCurrent(t *testing.T) {
+	t.Parallel()
 	testkit.InRealTime(t, skua.Config{}, func(*skua.Scheduler) error {
 		return contend(t.Context(), skua.Current(), testkit.All()["Group"], guards["Once"](), readFile)
 	})

@@ -2,4 +2,4 @@
 
 package testkit
 
-const slowdown = 1
+const slowBuild = false

@@ -2,4 +2,4 @@
 
 package testkit
 
-const slowdown = 10
+const slowBuild = true

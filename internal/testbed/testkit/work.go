@@ -47,9 +47,14 @@ func Forbidden(t testing.TB) skua.Task {
 // ForbiddenFunc is [Forbidden] for Run and Go.
 func ForbiddenFunc(t testing.TB) func(*skua.Worker) error { return Succeeding(Forbidden(t)) }
 
-// Scaled returns a count of repetitions, cut down on slow builds: under the race
+// Scaled returns a count of repetitions, cut down with -short and on slow builds: under the race
 // detector, and where recognising the calling goroutine takes microseconds.
-func Scaled(n int) int { return n / slowdown }
+func Scaled(n int) int {
+	if slowBuild || testing.Short() {
+		return n / 10
+	}
+	return n
+}
 
 // Hitting returns a body that counts item i as offset+i.
 func Hitting(runs Tally, offset int) Body {
