@@ -5,7 +5,6 @@ import (
 	"iter"
 	"math/rand/v2"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/destel/rill"
@@ -161,8 +160,8 @@ type event struct {
 
 // consume is the job of handling events in order for each key, with channelRoom of them read ahead.
 // Lanes promise no order between keys, so skua's first form is Unordered. They get that much room
-// each, and come in a usual number and in their best. "serial-hottest-key" handles only the events
-// of the key that takes longest, which no form can beat.
+// each. There is one for each worker, or 8, or 64. "serial-hottest-key" handles only the events of
+// the key that takes longest, which no form can beat.
 func (r rig) consume(n int) workload.Job {
 	random, steps := rand.New(rand.NewPCG(1, 2)), workload.Steps(eventCost)
 	zipf := rand.NewZipf(random, keySkew, 1, eventKeys-1)
@@ -198,8 +197,8 @@ func (r rig) consume(n int) workload.Job {
 			}
 		})
 	}
-	withLanes := func(count int) workload.Form {
-		return form("goroutines-"+strconv.Itoa(count)+"-lanes", func() { inLanes(events, count, plainly) })
+	withLanes := func(number string, count int) workload.Form {
+		return form("goroutines-"+number+"lanes", func() { inLanes(events, count, plainly) })
 	}
 	serially := func(events []event) func() {
 		return func() {
@@ -209,7 +208,7 @@ func (r rig) consume(n int) workload.Job {
 		}
 	}
 	job := checkedBy(form(workload.Serial, serially(events)), n,
-		withSkua(workload.Skua, par.Unordered()), withSkua(workload.Variant+"in-order", par.Option{}), withLanes(8), withLanes(64))
+		withSkua(workload.Skua, par.Unordered()), withSkua(workload.Variant+"in-order", par.Option{}), withLanes("", r.Workers), withLanes("8-", 8), withLanes("64-", 64))
 
 	hottest := uint64(slices.Index(load, slices.Max(load)))
 	want, hot := states[hottest], slices.DeleteFunc(slices.Clone(events), func(e event) bool { return e.key != hottest })

@@ -144,7 +144,7 @@ func (b *batcher[T]) startLinger() {
 func (b *batcher[T]) deliverAll(yield func([]T, error) bool) bool {
 	defer func() {
 		b.stop()
-		b.next() // stops the timer
+		_, _ = b.next() // for its stopping of the timer
 	}()
 	for {
 		batch, itemErr := b.next()

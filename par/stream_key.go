@@ -13,7 +13,7 @@ func (t *keyTable[T, R, K]) enter(it *item[T, R, K]) (leader *item[T, R, K]) {
 		return nil
 	}
 	key := t.keyOf(it.value)
-	if key != key { //nolint:staticcheck // a NaN equals no key, and could never be deleted from the map
+	if key != key { // a NaN equals no key, and could never be deleted from the map
 		return nil
 	}
 	if t.latest == nil {

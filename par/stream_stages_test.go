@@ -149,7 +149,7 @@ func TestLimitBytesBoundsTheWindowAndLetsOneItemIn(t *testing.T) {
 	testkit.On(t, testkit.Sizes{1, 4}, func(t *testing.T, s *skua.Scheduler) {
 		src := par.FromSeq(slices.Values([]sized{4, 6, 7, math.MaxInt, 1, 9, 1}))
 		got := collectTimed(par.Stream(t.Context(), s, src, func(w *skua.Worker, n sized) (sized, error) {
-			w.Block(func() { time.Sleep(1) })
+			w.Block(func() { time.Sleep(time.Nanosecond) })
 			return n, nil
 		}, par.LimitBytes(10)))
 		assert.Equal(t, []timedPair[sized]{{1, 4, nil}, {1, 6, nil}, {2, 7, nil}, {3, math.MaxInt, nil}, {4, 1, nil}, {4, 9, nil}, {5, 1, nil}}, got)
@@ -350,7 +350,8 @@ func TestStreamInASourceNeverEndsInSilence(t *testing.T) {
 				time.Sleep(time.Minute)
 			}
 		}
-		for range par.Stream(t.Context(), s, src, passOn) {
+		for _, err := range par.Stream(t.Context(), s, src, passOn) {
+			assert.NoError(t, err)
 			time.Sleep(time.Second)
 			break
 		}
