@@ -134,7 +134,7 @@ func TestLoopKeepsItsCallersSlotAndGetsItsHelpersBack(t *testing.T) {
 		time.Sleep(10*leafTime + leafTime/2)
 		assert.Equal(t, 1, running.Now())
 		gate.Open()
-		time.Sleep(10 * leafTime)
+		time.Sleep(10*leafTime + leafTime/4) // to a moment at which no item ends
 		assert.Equal(t, 4, running.Now())
 		assert.NoError(t, call.Err())
 	})
