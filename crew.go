@@ -41,6 +41,8 @@ func (s *Scheduler) openCrew(ctx context.Context, r *request) *crew {
 	c.scope.nest(ctx, s, r)
 	c.sourced.open(&c.scope.life, s, lifetime.Nested, r)
 	c.sourced.pending.Store(1)
+	c.scope.facts.add(shared)
+	c.sourced.facts.add(shared)
 	for w := r.caller; w != nil; w = w.outer {
 		top := w.scope.top()
 		if top.facts.add(shared); w.s != s && c.outer.within(w.s) == nil {

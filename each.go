@@ -1,7 +1,5 @@
 package skua
 
-import "slices"
-
 // Each is [Join] for any number of arguments, and a function without a result. It calls fn for each of
 // args, in parallel as far as slots are free, and otherwise in order. args does not escape, so it can
 // be an array on the caller's stack.
@@ -32,56 +30,77 @@ func JoinAll[A, R any](w *Worker, fn func(*Worker, A) R, args []A, results []R) 
 	})
 }
 
-// fewArguments is how many are offered one by one, each by a call inside the last. More are copied to
-// the heap and halved, which keeps the stack shallow and gives thieves large shares.
-const fewArguments = 16
-
-// forkAll is the part of Each and JoinAll that offers work. It forks off the last argument, so that
-// thieves take that first and the caller runs the others in order.
+// forkAll is the part of Each and JoinAll that offers work. A thief cannot use the caller's stack, so it
+// copies the arguments to a batch, and halves that by Join.
 func forkAll[A, R any](w *Worker, c callee[A, R], args []A, results []R) {
 	switch {
 	case c.fn == nil && c.do == nil:
 		panic(errNilFunction)
-	case w == nil:
-		panic(errStrayWorker)
 	case len(results) != len(args):
 		panic(invalid("JoinAll: %d results for %d arguments", len(results), len(args)))
 	}
-	for len(args) == 1 || len(args) > 1 && w.skip.Load() {
-		results[0] = c.call(w, args[0])
-		args, results = args[1:], results[1:]
-	}
-	last := len(args) - 1
-	switch {
-	case last >= fewArguments:
-		all := share[A, R]{c, slices.Clone(args), slices.Clone(results)}
-		defer copy(results, all.results) // even after a panic, which leaves no half running
-		all.split(w)
-	case last > 0:
-		_, results[last] = forkJoin(w, func(w *Worker, _ A) (none R) {
-			forkAll(w, c, args[:last], results[:last])
-			return none
-		}, c, args[last], args[last])
-	}
+	w = w.forker()
+	pool := poolOf[batches[A, R]](w)
+	b := pool.take()
+	b.callee, b.args, b.results = c, append(b.args, args...), append(b.results, results...)
+	defer func() { // even after a panic, which leaves no half running
+		copy(results, b.results)
+		pool.put(b)
+	}()
+	b.halve(w, span{0, len(args)})
 }
 
-// A share is some of the arguments of a long Each or JoinAll.
-type share[A, R any] struct {
+// A batch is the arguments and results of one Each or JoinAll.
+type batch[A, R any] struct {
 	callee  callee[A, R]
 	args    []A
 	results []R
+	halve   func(*Worker, span) struct{} // made once, since that takes an allocation
+	next    *batch[A, R]
 }
 
-func (sh share[A, R]) split(w *Worker) {
-	var halve func(*Worker, share[A, R]) struct{}
-	halve = func(w *Worker, sh share[A, R]) (none struct{}) {
-		mid := len(sh.args) / 2
-		if mid == 0 {
-			sh.results[0] = sh.callee.call(w, sh.args[0])
-			return none
+// A span is the indices from lo up to hi.
+type span struct{ lo, hi int }
+
+// batches is one Worker's free batches of one type.
+type batches[A, R any] struct {
+	free *batch[A, R]
+	made int
+}
+
+// keptArguments trades allocations for long batches against the memory of a Worker.
+const keptArguments = 128
+
+func (p *batches[A, R]) take() *batch[A, R] {
+	if b := p.free; b != nil {
+		p.free = b.next
+		return b
+	}
+	p.made++
+	b := new(batch[A, R])
+	b.halve = func(w *Worker, sp span) (none struct{}) {
+		if mid := sp.lo + (sp.hi-sp.lo)/2; mid > sp.lo {
+			Join(w, b.halve, span{sp.lo, mid}, span{mid, sp.hi})
+		} else {
+			b.results[sp.lo] = b.callee.call(w, b.args[sp.lo])
 		}
-		Join(w, halve, share[A, R]{sh.callee, sh.args[:mid], sh.results[:mid]}, share[A, R]{sh.callee, sh.args[mid:], sh.results[mid:]})
 		return none
 	}
-	halve(w, sh)
+	return b
+}
+
+func (p *batches[A, R]) put(b *batch[A, R]) {
+	if cap(b.args) > keptArguments {
+		return
+	}
+	clear(b.args)
+	clear(b.results)
+	b.callee, b.args, b.results = callee[A, R]{}, b.args[:0], b.results[:0]
+	b.next, p.free = p.free, b
+}
+
+func (p *batches[A, R]) trim() {
+	if p.made > keptFrames {
+		*p = batches[A, R]{}
+	}
 }

@@ -25,19 +25,23 @@ type frames[A, R any] struct {
 	made int
 }
 
-// A framePool is a *frames of any type.
+// A framePool is a *frames or a *batches, of any type.
 type framePool interface{ trim() }
 
-func poolFor[A, R any](w *Worker) *frames[A, R] {
+// poolOf returns w's pool of type T.
+func poolOf[T any, P interface {
+	*T
+	framePool
+}](w *Worker) P {
 	for i, pool := range w.frames {
-		if pool, ok := pool.(*frames[A, R]); ok {
-			if i > 0 { // so that the next search is short
-				w.frames[0], w.frames[i] = w.frames[i], w.frames[0]
+		if pool, ok := pool.(P); ok {
+			if i > 1 { // so that the next search is short, even if two pools are used by turns
+				w.frames[0], w.frames[1], w.frames[i] = w.frames[i], w.frames[0], w.frames[1]
 			}
 			return pool
 		}
 	}
-	pool := new(frames[A, R])
+	pool := P(new(T))
 	w.frames = append(w.frames, pool)
 	return pool
 }

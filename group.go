@@ -33,7 +33,7 @@ func (s *Scheduler) Group(ctx context.Context) *Group {
 	ctx, g.traced = traceTask(ctx, "skua.Group")
 	sc.owner, g.limiter.scope = &g.limiter, sc
 	sc.open(ctx, s, lifetime.Borrows, &r)
-	syncx.Preset(&sc.facts.bits, neverInsists)
+	syncx.Preset(&sc.facts.bits, neverInsists|shared)
 	sc.acceptSponsor(r.caller, nil)
 	return g
 }

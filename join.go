@@ -13,6 +13,7 @@ package skua
 import (
 	"github.com/skua/skua/internal/goid"
 	"github.com/skua/skua/internal/lifetime"
+	"github.com/skua/skua/internal/pace"
 	"github.com/skua/skua/internal/syncx"
 )
 
@@ -103,7 +104,7 @@ func forkJoin[A, R any](w *Worker, first func(*Worker, A) R, second callee[A, R]
 	if w = w.forker(); w.slot == nil {
 		return first(w, a), second.call(w, b)
 	}
-	pool, trusted := poolFor[A, R](w), w.grain.Trusted
+	pool, trusted := poolOf[frames[A, R]](w), w.grain.Trusted
 	f := pool.take(w)
 	f.callee, f.arg = second, b
 	t := w.offer(&f.fork)
@@ -211,7 +212,7 @@ func (w *Worker) runStolen(b body, st jobState) {
 	owner.skip.Store(false)
 	defer func() {
 		w.stolen, w.failed, f.failed = nil, false, w.failed
-		w.s.judgeTheft(w.s.now() - began)
+		w.s.judgeTheft(pace.TheftPaid(w.s.now() - began))
 		if w.credit == 0 && len(w.owed) == 0 { // so the scope may end with the half
 			w.leave(false)
 		}

@@ -154,6 +154,9 @@ func (lim *limiter) grantPermits(by *Worker) {
 		h, wt := lim.permitNext()
 		switch {
 		case wt != nil:
+			if sl := by.slotIn(lim.scope.s); sl != nil && !wt.needsSlot {
+				sl.wokeProducer = true
+			}
 			wt.wake(nil)
 		case h.job == nil:
 			return

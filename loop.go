@@ -131,7 +131,7 @@ func (l *loop) run(w *Worker) error {
 	began := w.s.now()
 	l.caller.robbed.Add(1)
 	err := l.work(w, false)
-	w.s.judgeTheft(w.s.now() - began)
+	w.s.judgeTheft(pace.HelpPaid(w.s.now() - began))
 	return err
 }
 

@@ -84,9 +84,9 @@ func (sl *slot) hasBetterUse() bool {
 	return false
 }
 
-// judgeTheft follows a stolen half, or help with a loop, that took elapsed.
-func (s *Scheduler) judgeTheft(elapsed time.Duration) {
-	if pace.TheftPaid(elapsed) {
+// judgeTheft follows a stolen half, or help with a loop.
+func (s *Scheduler) judgeTheft(paid bool) {
+	if paid {
 		s.noteUseful()
 	} else { // but this alone starts no doze: a narrow tree has runs of tiny halves too
 		syncx.RaiseBelow(&s.futile, pace.MaxRegrets)

@@ -179,7 +179,7 @@ func (w *Worker) findWork(wk *work) bool {
 		w.leave(true)
 		w.flush()
 		// The only slot that is awake has nobody to steal from, and takes a last look anyway.
-		if s, sl := w.s, w.slot; sl != nil && (sl.searching || s.idleCount.Load()+1 < s.workers.Load()) {
+		if s, sl := w.s, w.slot; sl != nil && (sl.searching || sl.wokeProducer || s.idleCount.Load()+1 < s.workers.Load()) {
 			if *wk = sl.search(); wk.found() {
 				return true
 			}

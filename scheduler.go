@@ -81,6 +81,7 @@ func newScheduler(config Config) *Scheduler {
 	s.domain.Init(config.Name, ErrClosed)
 	s.root.open(context.Background(), s, lifetime.Nested, &request{rank: normalRank})
 	s.root.owner = (*rootOwner)(s)
+	s.root.facts.add(isRoot)
 	in := &s.injector.in
 	in.refuseAt, in.waitAt = defaultRefuseAt, defaultWaitAt
 	if limit := int64(config.QueueLimit); limit > 0 {

@@ -32,20 +32,20 @@ type scope struct {
 	// Two cache lines that are read for each job, and seldom written.
 	life   lifetime.Node
 	timed  syncx.Pointer[lifetime.Node] // stands in for life once a timeout has begun
-	s      *Scheduler
+	owner  owner                        // or nil
 	facts  facts
-	listed syncx.Bool // the roster may not be empty
-	host   *scope     // of the task that is waiting in this Run, loop or Stream; or nil
+	needed syncx.Int32 // waits for its work that a task depends on
 
 	pending syncx.Int64 // units; sealed once a future has settled or a group has served
-	needed  syncx.Int32 // waits for its work that a task depends on
-	inside  bool        // it was made for a task
+	listed  syncx.Bool  // the roster may not be empty
 	closed  bool        // its work has ended for good; under mu
 
 	// Set before it has any work.
-	owner owner   // or nil
-	maker *Worker // that made it, if perhaps in an earlier task; or nil
-	only  ticket  // a future's job, which needs no roster
+	inside bool // it was made for a task
+	s      *Scheduler
+	host   *scope  // of the task that is waiting in this Run, loop or Stream; or nil
+	maker  *Worker // that made it, if perhaps in an earlier task; or nil
+	only   ticket  // a future's job, which needs no roster
 
 	mu      syncx.Mutex
 	err     error // the outcome; final once it has closed
@@ -60,6 +60,7 @@ const (
 	awaited       = 1 << iota // it has had a waiter
 	shared                    // a goroutine or a context may refer to it after it has closed
 	neverInsists              // its waiters never insist
+	isRoot                    // it owns the submitted tasks
 	complete                  // it is a loop's, and every item has run
 	watchesParent             // see scope.watch
 	watchesAbort
@@ -115,7 +116,7 @@ func (sc *scope) nest(ctx context.Context, s *Scheduler, r *request) {
 	syncx.Preset(&sc.pending, 1)
 }
 
-func (sc *scope) isRoot() bool { return sc == &sc.s.root }
+func (sc *scope) isRoot() bool { return sc.facts.have(isRoot) }
 
 // top returns the scope of the task that everything in sc is part of.
 func (sc *scope) top() *scope {
@@ -287,5 +288,9 @@ func (sc *scope) closeLocked() {
 	if timed := sc.timed.Load(); timed != nil {
 		timed.Release()
 	}
-	sc.life.Release()
+	if sc.rare == nil && !sc.facts.have(shared) {
+		sc.life.ReleaseUnseen()
+	} else {
+		sc.life.Release()
+	}
 }

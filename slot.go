@@ -160,5 +160,5 @@ func (sl *slot) tidy() {
 	sl.deque.sweep()
 	sl.records.forgetScopes()
 	sl.trail.Rest()
-	sl.batch = 0
+	sl.batch, sl.wokeProducer = 0, false
 }

@@ -59,10 +59,11 @@ type idlers struct {
 
 // searcher is a slot's part in the search for work. Holder only.
 type searcher struct {
-	searching   bool // it is counted in idlers.searching
-	lured       bool // it was woken for a deque's only job
-	expectsWork bool // it is to be passed to a searcher even if no work is in sight
-	random      uint32
+	searching    bool // it is counted in idlers.searching
+	lured        bool // it was woken for a deque's only job
+	expectsWork  bool // it is to be passed to a searcher even if no work is in sight
+	wokeProducer bool // it has let a caller of Group.Go go on
+	random       uint32
 }
 
 func newSearcher(id int) searcher { return searcher{random: uint32(id)*2654435769 | 1} }
@@ -362,6 +363,13 @@ func (sl *slot) search() work {
 		}
 		if s.worthSpinning() {
 			lastRound = min(round+graceRounds, syncx.Tuned(searchRounds, 0))
+		}
+		if sl.wokeProducer {
+			// Go has queued the producer behind this goroutine, and its next task is a moment away. To
+			// yield costs less than to sleep and be woken (group/empty).
+			sl.wokeProducer = false
+			syncx.Gosched()
+			continue
 		}
 		if round >= lastRound || s.dozing.Load() > 0 {
 			break

@@ -167,9 +167,10 @@ func Reduce[T, R any](ctx context.Context, s *skua.Scheduler, xs []T, fold func(
 	n := uint64(len(xs))
 	r := &reducer[T, R]{xs: xs, fold: fold, merge: merge, size: max(set.grain, min(n/reducePieces, maxReducePiece))}
 	r.pieces = max(n/r.size, min(n, 1))
-	p, window := pass{Size: r.pieces, Grain: 1, Body: r, Bound: &r.bound}, r.pieces
+	p, window := pass{Size: r.pieces, Grain: 1, Body: r}, r.pieces
 	if result := reflect.TypeFor[R](); result.Size() > smallResult || hasPointers(result) {
 		window = min(window, uint64(max(set.limit, partialsEach*engine.Workers(s))))
+		p.Bound = &r.bound
 	}
 	r.bound.Store(window)
 	r.partials = make([]partial[R], window)

@@ -137,17 +137,17 @@ func TestReduceKeepsFewPartialResultsForEachWorker(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{1, 2, 8}, options, func(t *testing.T, s *skua.Scheduler, opts []par.Option) {
 		var mu sync.Mutex
 		unmerged, most := 0, 0
-		count := func(change int) int {
+		count := func(change int) []int { // which stands for a result that may be large
 			mu.Lock()
 			defer mu.Unlock()
 			unmerged += change
 			most = max(most, unmerged)
-			return 0
+			return nil
 		}
-		_, err := par.Reduce(t.Context(), s, make([]struct{}, items), func(*skua.Worker, []struct{}) (int, error) {
+		_, err := par.Reduce(t.Context(), s, make([]struct{}, items), func(*skua.Worker, []struct{}) ([]int, error) {
 			time.Sleep(time.Millisecond)
 			return count(1), nil
-		}, func(int, int) int { return count(-1) }, opts...)
+		}, func(_, _ []int) []int { return count(-1) }, opts...)
 		require.NoError(t, err)
 		assert.LessOrEqual(t, most, levels*s.Stats().Workers)
 	})

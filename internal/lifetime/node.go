@@ -175,6 +175,16 @@ func (n *Node) Release() {
 	n.change(released)
 }
 
+// ReleaseUnseen is Release for a node that nobody will ask about again, and that has no descendants. It
+// saves recording the end.
+func (n *Node) ReleaseUnseen() {
+	if n.standard.Load() != nil {
+		n.Release()
+	} else if up, borrowed := n.untie(); up != nil {
+		up.finish(borrowed)
+	}
+}
+
 // change adds to n.users, and finishes n if it has no further use.
 func (n *Node) change(by int64) {
 	if users := n.users.Add(by); users%borrower == released {
@@ -184,22 +194,26 @@ func (n *Node) change(by int64) {
 
 // finish ends a node that is over and that nothing holds, and then the ancestors that only it held.
 func (n *Node) finish(borrowed bool) {
-	for {
+	for ; n != nil; n, borrowed = n.untie() {
 		n.end(over, borrowed)
 		if t, ok := n.parent.(*timeout); ok {
 			t.stop()
 		}
-		if n.tie == Borrows {
-			n.up.users.Add(-borrower)
-		}
-		if n.tie != Holds {
-			return
-		}
-		up := nearest(n.parent)
-		users := up.users.Add(-holder)
-		if users%borrower != released {
-			return
-		}
-		n, borrowed = up, users > borrower
 	}
+}
+
+// untie takes n out of its parent's count. If that has no further use, untie returns it, and whether it
+// has borrowers.
+func (n *Node) untie() (unused *Node, borrowed bool) {
+	switch n.tie {
+	case Borrows:
+		n.up.users.Add(-borrower)
+	case Holds:
+		up := nearest(n.parent)
+		if users := up.users.Add(-holder); users%borrower == released {
+			return up, users > borrower
+		}
+	case Nested:
+	}
+	return nil, false
 }

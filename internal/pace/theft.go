@@ -57,6 +57,10 @@ func Hesitation(size, futile int64, invitation bool) int {
 // TheftPaid judges stolen work that took elapsed. A clock that has not moved cannot condemn it.
 func TheftPaid(elapsed time.Duration) bool { return elapsed == 0 || elapsed >= worthStealing }
 
+// HelpPaid is TheftPaid for help with a loop, which takes more cache misses to begin and to end
+// (app/jacobi-64).
+func HelpPaid(elapsed time.Duration) bool { return elapsed == 0 || elapsed >= 3*worthStealing }
+
 // CountFutile adds an attempt that came gap after the last to a run of futile ones. It returns the
 // run's length, and the size up to which deques should now wake nobody, or 0. The attempt was on a
 // deque of size jobs.
