@@ -170,9 +170,7 @@ func (w *Worker) execute(wk work) {
 	b := j.body
 	if j.body = nil; wk.state&recycled != 0 && w.slot != nil {
 		w.slot.records.put(j)
-	} else if wk.state&(limited|roomed) != limited|roomed {
-		// A stale pointer must not keep a future's value alive. A group holds no value, and the injector
-		// soon drops its pointer, so there the write is saved (group/no-limit).
+	} else if wk.state&keepsScope == 0 { // a stale pointer must not keep a future's value alive
 		j.scope.Store(nil)
 	}
 	if task, ok := b.(Task); ok {

@@ -71,14 +71,17 @@ func async[T any](ctx context.Context, s *Scheduler, fn func(*Worker) (T, error)
 	if err := r.parse(ctx, s, opts); err != nil {
 		return failedFuture[T](err)
 	}
-	f := &Future[T]{fn: fn}
+	if after != nil {
+		r.dependOn(after)
+	}
+	f := newFuture[T](&r)
+	f.fn = fn
 	p := &f.promise
 	if after == nil {
 		p.open(ctx, s, lifetime.Holds, &r)
 	} else {
 		p.s, p.maker, p.inside = s, r.caller, r.inside
 		p.life.InitBeside(&after.life, uint8(r.rank))
-		r.dependOn(after)
 	}
 	if err := s.admit(&r); err != nil {
 		f.fn, p.err = nil, s.reject(err)
@@ -89,6 +92,20 @@ func async[T any](ctx context.Context, s *Scheduler, fn func(*Worker) (T, error)
 	p.begin(f, &r)
 	p.followSponsor(sourced, nil)
 	return f
+}
+
+// newFuture gives an outside caller's future its job in the same allocation (async/100-at-a-time). A task's
+// future must not have that, since a deque keeps stale pointers for as long as its slot is busy.
+func newFuture[T any](r *request) *Future[T] {
+	if r.caller != nil || len(r.deps) > 0 {
+		return new(Future[T])
+	}
+	both := new(struct {
+		future Future[T]
+		job    job
+	})
+	r.job = &both.job
+	return &both.future
 }
 
 func failedFuture[T any](err error) *Future[T] {

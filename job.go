@@ -58,10 +58,11 @@ const (
 	pinned      // must start on one slot
 	roomed      // takes room in the injector
 	limited     // has a permit under its group's limit
+	keepsScope  // nothing is gained by clearing its scope once it is claimed
 	recycled    // its record goes to a slot's free list once claimed
 
-	rankShift          = 13
-	oneUse    jobState = 1 << 15
+	rankShift          = 14
+	oneUse    jobState = 1 << 16
 	unclaimed          = ready | held
 )
 
@@ -89,6 +90,13 @@ func (j *job) set(sc *scope, b body) *job {
 	if j.body = b; j.scope.Load() != sc {
 		j.scope.Store(sc)
 	}
+	return j
+}
+
+// preset is set for a job that has never been open.
+func (j *job) preset(sc *scope, b body) *job {
+	j.body = b
+	syncx.Preset(&j.scope, sc)
 	return j
 }
 

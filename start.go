@@ -3,8 +3,6 @@ package skua
 import (
 	"context"
 	"time"
-
-	"github.com/skua/skua/internal/syncx"
 )
 
 // A request is one call's wish to start a task: who asks, and with what options.
@@ -17,6 +15,7 @@ type request struct {
 	noWait   bool // refuse rather than wait for room
 	roomless bool // take no room
 	sole     bool // the task is its scope's only one: a future's
+	job      *job // that came with the scope, or nil
 	pin      int32
 	timeout  time.Duration
 	deps     []*promise // those that have not succeeded yet
@@ -102,9 +101,7 @@ func (w *Worker) newJob(sc *scope, b body, flags jobState, onDeque bool) ticket 
 	if onDeque {
 		return w.slot.records.take().set(sc, b).next(flags | recycled)
 	}
-	j := &job{body: b}
-	syncx.Preset(&j.scope, sc)
-	return j.next(flags)
+	return new(job).preset(sc, b).next(flags)
 }
 
 // start accepts a new task, for which sc holds a unit, and sends it on its way: to the caller's deque,
@@ -121,7 +118,15 @@ func (sc *scope) start(b body, r *request, flags jobState) error {
 	default:
 		flags |= ready | roomed
 	}
-	t := r.caller.newJob(sc, b, flags, onDeque)
+	if flags&limited != 0 && !onDeque { // a group holds no value
+		flags |= keepsScope
+	}
+	var t ticket
+	if r.job != nil {
+		t = r.job.preset(sc, b).next(flags | keepsScope)
+	} else {
+		t = r.caller.newJob(sc, b, flags, onDeque)
+	}
 	if r.sole {
 		sc.only = t
 	}
