@@ -1,7 +1,6 @@
 package par
 
 import (
-	"bytes"
 	"context"
 
 	"golang.org/x/exp/constraints"
@@ -110,84 +109,4 @@ func (m *mapBody[T, R]) Run(w *skua.Worker, _, i, hi uint64, alarm bridge.Alarm)
 		}
 	}
 	return i, nil
-}
-
-// filterBlock is how many items Filter copies at a time: a count for each block against balance.
-const filterBlock = 4096
-
-// Filter returns a new slice of those of xs that keep accepts, in order, or nil and an error.
-func Filter[T any](ctx context.Context, s *skua.Scheduler, xs []T, keep func(w *skua.Worker, x T) (bool, error), opts ...Option) ([]T, error) {
-	set, err := parse(keep != nil, opts)
-	if err != nil {
-		return nil, err
-	}
-	f := &filter[T]{xs: xs, keep: keep, verdicts: make([]byte, len(xs))}
-	if err := set.run(ctx, s, pass{Size: uint64(len(xs)), Body: f, Then: f.countPass}); err != nil {
-		return nil, err
-	}
-	return f.kept, nil
-}
-
-// A filter judges each item, counts what each block keeps, and copies the blocks.
-type filter[T any] struct {
-	xs, kept []T
-	keep     func(*skua.Worker, T) (bool, error)
-	verdicts []byte // 1 to keep
-	ends     []int  // of each block's part of kept
-}
-
-func (f *filter[T]) Run(w *skua.Worker, _, i, hi uint64, alarm bridge.Alarm) (uint64, error) {
-	xs, judge := f.xs[:hi], f.keep
-	for verdicts := f.verdicts[:len(xs)]; i < uint64(len(xs)); {
-		keep, err := judge(w, xs[i])
-		if err != nil {
-			return i, failedAt(i, err)
-		}
-		var verdict byte
-		if keep {
-			verdict = 1
-		}
-		verdicts[i] = verdict
-		if i++; rang(alarm) {
-			break
-		}
-	}
-	return i, nil
-}
-
-// eachBlock returns a pass that calls visit with the number and bounds of each block.
-func (f *filter[T]) eachBlock(visit func(block, lo, hi int), then func() pass) pass {
-	return pass{Size: uint64(len(f.ends)), Grain: 1, Whole: true, Sure: true, Then: then, Body: rangeBody[int](func(_ *skua.Worker, from, to int) error {
-		for block := from; block < to; block++ {
-			visit(block, block*filterBlock, min((block+1)*filterBlock, len(f.xs)))
-		}
-		return nil
-	})}
-}
-
-func (f *filter[T]) countPass() pass {
-	f.ends = make([]int, (len(f.xs)+filterBlock-1)/filterBlock)
-	return f.eachBlock(func(block, lo, hi int) { f.ends[block] = bytes.Count(f.verdicts[lo:hi], []byte{1}) }, f.copyPass)
-}
-
-func (f *filter[T]) copyPass() pass {
-	total := 0
-	for block, n := range f.ends {
-		total += n
-		f.ends[block] = total
-	}
-	f.kept = make([]T, total)
-	return f.eachBlock(f.copyBlock, nil)
-}
-
-// copyBlock copies each item and only then counts it, since a branch on the verdict mispredicts.
-func (f *filter[T]) copyBlock(block, lo, hi int) {
-	into, xs, verdicts := f.kept[:f.ends[block]], f.xs[lo:hi], f.verdicts[lo:hi]
-	if block > 0 {
-		into = into[f.ends[block-1]:]
-	}
-	for from, to := 0, 0; to < len(into); from++ {
-		into[to] = xs[from]
-		to += int(verdicts[from])
-	}
 }
