@@ -179,8 +179,8 @@ func (c *crew) Sleep(mu *syncx.Mutex) {
 	c.sleeper.needsSlot, c.asleep = suspends, true
 	mu.Unlock()
 	defer mu.Lock()
-	sc.beginNeed(w)
-	defer sc.endNeed(w)
+	sc.beginNeed(w != nil)
+	defer sc.endNeed(w != nil)
 	if suspends {
 		w.park(sc.lend(w, false))
 	} else {

@@ -144,6 +144,7 @@ func (p *promise) settle() (hasDependents bool) {
 	if l := p.links; l != nil {
 		if l.gate, hasDependents = nil, len(l.dependents) > 0; l.done != nil {
 			close(l.done)
+			p.endNeed(true)
 		}
 	}
 	p.pending.Store(sealed)
@@ -213,8 +214,8 @@ func (f *Future[T]) Done() <-chan struct{} {
 	if l.done == nil {
 		if l.done = make(chan struct{}); p.settled() {
 			close(l.done)
-		} else { // skua cannot see who waits on it
-			p.needed.Add(1)
+		} else { // skua cannot see who waits on it, so it supposes that a task does
+			p.beginNeed(true)
 		}
 	}
 	return l.done

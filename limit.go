@@ -103,8 +103,8 @@ func (lim *limiter) hasLine() bool { return lim.crowded.Load() && lim.limit.Load
 func (lim *limiter) awaitPermit(caller *Worker) {
 	sc := lim.scope
 	sc.watch(true)
-	sc.beginNeed(caller)
-	defer sc.endNeed(caller)
+	sc.beginNeed(caller != nil)
+	defer sc.endNeed(caller != nil)
 	sc.s.await(caller, &lim.callers, &sc.mu, nil, func(*waiter) bool {
 		others := lim.callers.first != nil || len(lim.backlog) > 0
 		if lim.crowded.Store(true); others && !sc.cancelled() || !lim.takePermit() {

@@ -142,8 +142,8 @@ func (w *Worker) takeIdleSlot(r *request) bool {
 // awaitFirstSlot queues a guest as the first task of sc.
 func (w *Worker) awaitFirstSlot(sc *scope, r *request) error {
 	s := w.s
-	sc.beginNeed(r.caller)
-	defer sc.endNeed(r.caller)
+	sc.beginNeed(r.caller != nil)
+	defer sc.endNeed(r.caller != nil)
 	if err := sc.start(&w.waiter, r, handOver); err != nil {
 		return s.reject(err)
 	}

@@ -227,8 +227,8 @@ func (sc *scope) suspendFor(caller *Worker, t terms, over func() bool, loan func
 	if t.ctx != nil {
 		done = t.ctx.Done()
 	}
-	sc.beginNeed(caller)
-	defer sc.endNeed(caller)
+	sc.beginNeed(caller != nil)
+	defer sc.endNeed(caller != nil)
 	return sc.s.await(caller, &sc.waiters, &sc.mu, done, func(wt *waiter) bool {
 		if sc.facts.add(awaited); over() {
 			return true
@@ -244,17 +244,17 @@ func (sc *scope) suspendFor(caller *Worker, t terms, over func() bool, loan func
 	})
 }
 
-// beginNeed and endNeed tell the watchdog of a wait for sc's work. caller is its Worker, or nil.
-func (sc *scope) beginNeed(caller *Worker) {
-	if caller != nil || sc.inside {
+// beginNeed and endNeed tell the watchdog of a wait for sc's work. byTask says that a task is behind it.
+func (sc *scope) beginNeed(byTask bool) {
+	if byTask || sc.inside {
 		sc.needed.Add(1)
 	}
 	sc.s.waitingCallers.Add(1)
 	sc.s.alertWatchdog()
 }
 
-func (sc *scope) endNeed(caller *Worker) {
-	if caller != nil || sc.inside {
+func (sc *scope) endNeed(byTask bool) {
+	if byTask || sc.inside {
 		sc.needed.Add(-1)
 	}
 	sc.s.waitingCallers.Add(-1)
