@@ -35,8 +35,9 @@ const (
 	sharedBacklog = 16 * time.Microsecond
 	// pumpTurn trades how long other work waits for the slot against trips through the scheduler.
 	pumpTurn = 50 * time.Microsecond
-	// yieldsBeforeSleep trades a microsecond or two of CPU against a sleep and a wake-up.
-	yieldsBeforeSleep = 8
+	// A party yields for about as long as an item takes, given that one yield takes yieldTime, and at most
+	// maxYields times. They trade CPU, and moves between cores, against a sleep and a wake-up.
+	yieldTime, maxYields = 150 * time.Nanosecond, 8
 	// longBacklog is the number of ready items that outlast a wake-up (stream/200ns-limit-1024).
 	longBacklog = 32
 	// lookoutPeriod trades how long a slow item holds up tiny ones against the cost of the timer.
@@ -80,7 +81,7 @@ func (t *tempo) needsHelp(backlog int) bool {
 // mayYield reports whether a party that has yielded that often should yield again, and not sleep.
 // Behind a backlog it sleeps, and so deals with many items when it wakes.
 func (t *tempo) mayYield(yields, backlog int) bool {
-	return t.short && t.flowing && yields < yieldsBeforeSleep && backlog < longBacklog
+	return t.short && t.flowing && yields < min(max(int(t.cost/yieldTime), 1), maxYields) && backlog < longBacklog
 }
 
 // keepLookingOut sees to it that the lookout is set while any of the three ways is in force.
