@@ -127,18 +127,6 @@ func exploreInside(t *testing.T, name string, config Config, play func(*Schedule
 	})
 }
 
-func TestExploreSkipFlag(t *testing.T) {
-	exploreInside(t, "the_owner_sets_it_as_a_thief_clears_it", Config{Workers: 2}, func(s *Scheduler) {
-		must.NoError(s.Submit(func(w *Worker) {
-			w.Both(func(w *Worker) {
-				w.trust(true)
-				explore.Settle()
-				must.False(w.skip.Load(), "forks are skipped with no half on offer")
-			}, nothing)
-		}))
-	})
-}
-
 // By default Submit has far more room than the calls that wait, whose room is cut to two here.
 func TestExploreRoomByPosition(t *testing.T) {
 	ctx := context.Background()

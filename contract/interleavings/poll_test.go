@@ -31,6 +31,19 @@ func TestExploreCanceled(t *testing.T) {
 			st.anonymous++
 			must.ErrorIs(g.Wait(), errExplored)
 		}},
+		{"at_once_by_its_own_failure_beside_another", twoWorkers, 1, func(st *stage) {
+			st.anonymous++
+			must.ErrorIs(st.Run(st.ctx, func(w *skua.Worker) error {
+				w.Spawn(func(w *skua.Worker) { w.Fail(errExplored) })
+				for range 4 {
+					w.Canceled()
+				}
+				syncx.Gosched()
+				w.Fail(errExplored)
+				must.True(w.Canceled(), "Canceled is false after Fail")
+				return nil
+			}), errExplored)
+		}},
 		{"by_Abort", oneWorker, 2, func(st *stage) {
 			st.anonymous++
 			st.submit(poll)

@@ -5,6 +5,7 @@ package interleavings
 import (
 	"context"
 	"errors"
+	"io"
 	"testing"
 
 	"github.com/skua/skua"
@@ -99,6 +100,20 @@ func TestExploreSuspending(t *testing.T) {
 			explore.Race(func() { g.Go(nil) }, func() { g.Go(p.call) })
 			must.ErrorIs(g.Wait(), skua.ErrInvalid)
 			release()
+		}},
+		{"a_call_matches_neither_of_two_failures_above_it", twoWorkers, 1, func(st *stage) {
+			st.anonymous += 3
+			must.Error(st.Run(st.ctx, func(w *skua.Worker) error {
+				w.Spawn(func(w *skua.Worker) { w.Fail(errExplored) })
+				return st.Run(w.Context(), func(w *skua.Worker) error {
+					ctx, cancel := context.WithCancel(w.Context())
+					defer cancel()
+					w.Fail(io.EOF)
+					err := st.Run(ctx, infallible(step))
+					must.False(errors.Is(err, errExplored) || errors.Is(err, io.EOF), "it matches a neighbour's failure: %v", err)
+					return nil
+				})
+			}))
 		}},
 		{"TryGo_as_the_group_is_cancelled", oneWorker, 2, func(st *stage) {
 			p := st.droppable()
