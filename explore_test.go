@@ -216,7 +216,7 @@ func TestExploreWatchdog(t *testing.T) {
 	for name, wait := range map[string]func(*stallStage, *Worker){
 		"Block": func(st *stallStage, w *Worker) { st.crowd(); w.Block(syncx.Gosched) },
 		"Yield": func(st *stallStage, w *Worker) { st.crowd(); w.Yield() },
-		"a_Run": func(st *stallStage, w *Worker) {
+		"a_Run": func(st *stallStage, _ *Worker) {
 			st.crowd()
 			must.NoError(st.Run(ctx, func(w *Worker) error { w.Spawn(nothing); return nil }))
 		},

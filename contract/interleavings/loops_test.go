@@ -117,7 +117,7 @@ func TestExploreLoops(t *testing.T) {
 		}},
 		{"items_turn_slow_within_a_stretch", twoWorkers, 1, func(st *stage) {
 			explore.SetTick(quick)
-			st.wholeLoop(16, func(w *skua.Worker, i int) {
+			st.wholeLoop(16, func(_ *skua.Worker, i int) {
 				if i == 1 || i == 14 {
 					st.submit(st.probe().run)
 					explore.Sleep(2 * pace.TurnTime)
@@ -175,7 +175,7 @@ func TestExplorePasses(t *testing.T) {
 		{"Fold_merges_in_order", twoWorkers, 1, func(st *stage) {
 			const letters = "abcdef"
 			got, err := par.Fold(st.ctx, st.Scheduler, 0, len(letters), func() string { return "" },
-				func(w *skua.Worker, acc string, lo, hi int) (string, error) {
+				func(_ *skua.Worker, acc string, lo, hi int) (string, error) {
 					if lo == 3 { // so that a helper leaves a section for another to go on with
 						st.submit(st.probe().run)
 					}

@@ -18,6 +18,11 @@ func TestExploreCanceled(t *testing.T) {
 			syncx.Gosched()
 		}
 	}
+	turnCalm := func(w *skua.Worker) {
+		for range 4 {
+			w.Canceled()
+		}
+	}
 	exploreScenarios(t, []scenario{
 		{"by_the_caller", oneWorker, 2, func(st *stage) {
 			ctx, cancel := st.cancellable()
@@ -35,9 +40,7 @@ func TestExploreCanceled(t *testing.T) {
 			st.anonymous++
 			must.ErrorIs(st.Run(st.ctx, func(w *skua.Worker) error {
 				w.Spawn(func(w *skua.Worker) { w.Fail(errExplored) })
-				for range 4 {
-					w.Canceled()
-				}
+				turnCalm(w)
 				syncx.Gosched()
 				w.Fail(errExplored)
 				must.True(w.Canceled(), "Canceled is false after Fail")
@@ -52,10 +55,9 @@ func TestExploreCanceled(t *testing.T) {
 		{"while_the_task_has_no_slot", oneWorker, 2, func(st *stage) {
 			st.anonymous++
 			f := skua.Async(st.ctx, st.Scheduler, func(w *skua.Worker) (int, error) {
-				for !w.Canceled() && !w.Canceled() && !w.Canceled() {
-					w.Block(syncx.Gosched)
-					poll(w)
-				}
+				turnCalm(w)
+				w.Block(syncx.Gosched)
+				poll(w)
 				return 0, nil
 			})
 			f.Cancel()
@@ -65,9 +67,7 @@ func TestExploreCanceled(t *testing.T) {
 		{"at_once_by_Cancel_as_another_is_cancelled", twoWorkers, 1, func(st *stage) {
 			var calm, cancelled latch
 			f := skua.Async(st.ctx, st.Scheduler, func(w *skua.Worker) (int, error) {
-				for range 4 {
-					w.Canceled()
-				}
+				turnCalm(w)
 				calm.open()
 				cancelled.await()
 				must.True(w.Canceled(), "Canceled is false after Cancel has returned")
