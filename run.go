@@ -196,6 +196,15 @@ func (w *Worker) runInline(sc *scope, r *request, kind *callKind, fn func(*Worke
 
 // endInline waits for the rest of sc, even if a Goexit is ending the goroutine.
 func (w *Worker) endInline(sc *scope, r rank, kind *callKind, below *visit, robbed uint32) {
+	defer func() { // the wait may run jobs, so a Goexit may begin in it too
+		if w.robbed.Load() != robbed {
+			w.s.judgeRobbedCall()
+		}
+		if kind == loopCall {
+			w.countLoop(sc)
+		}
+		w.exit(sc, below)
+	}()
 	w.leave(false)
 	if w.scope, w.rank = sc, r; !sc.idle() {
 		if kind.insist && w.slot != nil {
@@ -203,17 +212,15 @@ func (w *Worker) endInline(sc *scope, r rank, kind *callKind, below *visit, robb
 		}
 		sc.await(w, terms{inline: true, insist: kind.insist, last: !w.isRunner && below.scope.isRoot()}, sc.idle, nil)
 	}
-	if w.robbed.Load() != robbed {
-		w.s.judgeRobbedCall()
-	}
-	if kind == loopCall {
-		if !sc.facts.have(complete) {
-			if !sc.cancelled() {
-				panic("skua: a loop has ended with items left")
-			}
-			sc.fail(nil)
+}
+
+// countLoop counts the end of a loop, and fails it if a cancellation has left items undone.
+func (w *Worker) countLoop(sc *scope) {
+	if !sc.facts.have(complete) {
+		if !sc.cancelled() {
+			panic("skua: a loop has ended with items left")
 		}
-		w.counters().countEnd(sc.life.Ended() && sc.outcome() != nil)
+		sc.fail(nil)
 	}
-	w.exit(sc, below)
+	w.counters().countEnd(sc.life.Ended() && sc.outcome() != nil)
 }

@@ -347,7 +347,7 @@ func TestErrorOfDeeplyNestedLoopsStaysSmall(t *testing.T) {
 			}
 			return loop.Once(ctx, s, func(w *skua.Worker) error { return descend(w.Context(), depth-1) })
 		}
-		err := descend(t.Context(), 500)
+		err := descend(t.Context(), 150+testkit.Scaled(500))
 		assert.ErrorIs(t, err, testkit.ErrBoom)
 		assert.ErrorContains(t, err, "boom")
 		assert.Less(t, len(err.Error()), 1000)

@@ -143,7 +143,7 @@ func TestSubmittedTaskKeepsItsTurnWhileADequeGrows(t *testing.T) {
 				since := count
 				assert.NoError(t, s.Submit(func(*skua.Worker) { longest = max(longest, count-since) }))
 			}
-			time.Sleep(stepTime)
+			time.Sleep(stepTime())
 			if count < links {
 				w.Spawn(testkit.Nothing)
 				w.Spawn(link)
@@ -151,7 +151,7 @@ func TestSubmittedTaskKeepsItsTurnWhileADequeGrows(t *testing.T) {
 		}
 		own(t, s, link)
 		require.NoError(t, s.Wait(t.Context()))
-		assert.Less(t, time.Duration(longest)*stepTime, shortWait)
+		assert.Less(t, time.Duration(longest)*stepTime(), shortWait)
 	})
 }
 
@@ -222,14 +222,14 @@ func tasksBefore(done *bool, limit int, round func(skua.Task)) (tasks int) {
 	for !*done && tasks < limit {
 		round(func(*skua.Worker) {
 			tasks++
-			time.Sleep(stepTime)
+			time.Sleep(stepTime())
 		})
 	}
 	return tasks
 }
 
 func TestSubmittedTaskDoesNotStarveBehindRoundsOfAnySize(t *testing.T) {
-	const limit = int(shortWait / stepTime)
+	limit := int(shortWait / stepTime())
 	for n := 1; n <= 16; n++ {
 		t.Run(fmt.Sprint(n), func(t *testing.T) {
 			testkit.EachOn(t, testkit.Sizes{1}, rounds, func(t *testing.T, s *skua.Scheduler, round func(*testing.T, *skua.Worker, int, skua.Task)) {

@@ -70,7 +70,7 @@ func TestBothLeavesItsFirstClosureOnTheStack(t *testing.T) {
 }
 
 func TestJoinGoesDeep(t *testing.T) {
-	const depth = 20_000
+	depth := testkit.Scaled(100_000)
 	var count func(w *skua.Worker, n int) int
 	count = func(w *skua.Worker, n int) int {
 		if n == 0 {

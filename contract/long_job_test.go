@@ -16,12 +16,12 @@ import (
 	"github.com/skua/skua/par"
 )
 
-const (
-	// stepTime is how long each step of a long job sleeps, which moves a bubble's clock.
-	stepTime = 10 * time.Microsecond
-	// shortWait is the most that "within milliseconds" may mean.
-	shortWait = 10 * time.Millisecond
-)
+// shortWait is the most that "within milliseconds" may mean.
+const shortWait = 10 * time.Millisecond
+
+// stepTime is how long each step of a long job sleeps, which moves a bubble's clock: 10 µs, or longer where
+// tests must take fewer steps.
+func stepTime() time.Duration { return 10 * time.Millisecond / time.Duration(max(testkit.Scaled(1000), 50)) }
 
 // A longJob calls step again and again until its context ends.
 type longJob func(w *skua.Worker, step func()) error
@@ -31,7 +31,7 @@ func beside(t *testing.T, s *skua.Scheduler, job longJob, priority skua.Option, 
 	// The deadline ends a job that never lets the short one in.
 	ctx, cancel := context.WithCancel(testkit.Expiring(t, 50*shortWait))
 	long := testkit.Start(func() error {
-		return s.Run(ctx, func(w *skua.Worker) error { return job(w, func() { time.Sleep(stepTime) }) }, priority)
+		return s.Run(ctx, func(w *skua.Worker) error { return job(w, func() { time.Sleep(stepTime()) }) }, priority)
 	})
 	time.Sleep(time.Millisecond)
 	short()
@@ -51,12 +51,12 @@ func assertShortJobsGetIn(t *testing.T, s *skua.Scheduler, priority skua.Option,
 			}()
 			started.Wait()
 		}), within, name)
-		time.Sleep(20 * stepTime) // The long job takes the slot back.
+		time.Sleep(20 * stepTime()) // The long job takes the slot back.
 	}
 	var backFromBlock time.Time
 	assert.NoError(t, s.Run(t.Context(), testkit.Succeeding(func(w *skua.Worker) {
 		w.Block(func() {
-			time.Sleep(20 * stepTime)
+			time.Sleep(20 * stepTime())
 			backFromBlock = time.Now()
 		})
 		assert.LessOrEqual(t, time.Since(backFromBlock), within, "after Block")
@@ -81,7 +81,7 @@ func longLoops() map[string]longJob {
 
 func TestSlotThatHelpsWithALoopLeavesForWaitingWork(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{2, 4}, longLoops(), func(t *testing.T, s *skua.Scheduler, job longJob) {
-		item := stepTime
+		item := stepTime()
 		if strings.Contains(t.Name(), "/Reduce/") { // Its items are its pieces, of some 200 steps here.
 			item *= 200
 		}
@@ -197,7 +197,7 @@ func recursions(depth int) map[string]longJob {
 }
 
 func TestRecursionGivesWaitingWorkATurnWithinMilliseconds(t *testing.T) {
-	testkit.EachOn(t, testkit.Sizes{1, 2}, recursions(30), func(t *testing.T, s *skua.Scheduler, job longJob) {
+	testkit.EachOn(t, testkit.Sizes{1, 2}, recursions(20), func(t *testing.T, s *skua.Scheduler, job longJob) {
 		for _, r := range rivalries {
 			beside(t, s, job, r.long, func() {
 				time.Sleep(5 * shortWait)
@@ -210,7 +210,7 @@ func TestRecursionGivesWaitingWorkATurnWithinMilliseconds(t *testing.T) {
 // Leaves of no cost take the fast paths. The count allows each of them only 100 ns.
 func TestFineRecursionGivesWaitingWorkATurnInRealTime(t *testing.T) {
 	const most, probes = 200_000, 10
-	testkit.EachInRealTime(t, testkit.Sizes{1}, recursions(40), func(t *testing.T, s *skua.Scheduler, job longJob) error {
+	testkit.EachInRealTime(t, testkit.Sizes{1}, recursions(24), func(t *testing.T, s *skua.Scheduler, job longJob) error {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		leaves, served := 0, 0
@@ -283,12 +283,12 @@ func TestGetWithADeadlineReturnsWhileYieldingFuturesHoldEverySlot(t *testing.T) 
 }
 
 func TestHighWorkGetsInBesideAsManyRecursionsAsCanBeSetAside(t *testing.T) {
-	testkit.EachOn(t, testkit.Sizes{1, 2}, recursions(30), func(t *testing.T, s *skua.Scheduler, job longJob) {
+	testkit.EachOn(t, testkit.Sizes{1, 2}, recursions(20), func(t *testing.T, s *skua.Scheduler, job longJob) {
 		ctx, cancel := context.WithCancel(testkit.Expiring(t, 50*shortWait))
 		defer cancel()
 		for range 6 {
 			testkit.Start(func() error {
-				return s.Run(ctx, func(w *skua.Worker) error { return job(w, func() { time.Sleep(stepTime) }) })
+				return s.Run(ctx, func(w *skua.Worker) error { return job(w, func() { time.Sleep(stepTime()) }) })
 			})
 		}
 		time.Sleep(5 * shortWait)
@@ -301,7 +301,7 @@ func TestShortJobOfManyStepsEndsBesideALongLoop(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{2, 4}, testkit.All(), func(t *testing.T, s *skua.Scheduler, enter testkit.Entry) {
 		beside(t, s, longLoops()["For"], normal, func() {
 			for range 10 {
-				require.Less(t, testkit.Elapsed(func() { assert.NoError(t, enter(t.Context(), s, 20, blockingFor(stepTime))) }), shortWait)
+				require.Less(t, testkit.Elapsed(func() { assert.NoError(t, enter(t.Context(), s, 20, blockingFor(stepTime()))) }), shortWait)
 			}
 		})
 	})

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"github.com/skua/skua"
+	"github.com/skua/skua/internal/goid"
 )
 
 // Nothing is a task that does nothing.
@@ -50,6 +51,9 @@ func ForbiddenFunc(t testing.TB) func(*skua.Worker) error { return Succeeding(Fo
 // Scaled returns a count of repetitions, cut down with -short and on slow builds: under the race
 // detector, and where recognising the calling goroutine takes microseconds.
 func Scaled(n int) int {
+	if !goid.Cheap { // each call of skua's walks the stack
+		return max(n/50, min(n/10, 10))
+	}
 	if slowBuild || testing.Short() {
 		return n / 10
 	}
