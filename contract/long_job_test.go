@@ -94,7 +94,9 @@ func TestSlotThatHelpsWithALoopLeavesForWaitingWork(t *testing.T) {
 // A step is 128 comparisons, and a sort looks up about every ten thousand.
 func TestSlotThatHelpsWithASortLeavesForWaitingWork(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{2}, testkit.Sorts(), func(t *testing.T, s *skua.Scheduler, sort testkit.Sort) {
-		job := func(w *skua.Worker, step func()) error { return sort(w.Context(), s, 1<<18, step) }
+		job := func(w *skua.Worker, _ func()) error { // a sort looks up after so many steps, whatever their length
+			return sort(w.Context(), s, 1<<18, func() { time.Sleep(10 * time.Microsecond) })
+		}
 		for _, r := range rivalries {
 			beside(t, s, job, r.long, func() {
 				time.Sleep(3 * shortWait) // past the first passes
