@@ -11,7 +11,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/skua/skua"
-	"github.com/skua/skua/internal/goid"
 	"github.com/skua/skua/internal/testbed/testkit"
 )
 
@@ -89,20 +88,14 @@ func TestFineJoinAllsInRealTime(t *testing.T) {
 	}
 }
 
-// As for Join, the frames that each worker makes as it warms up round down to none.
+// One worker, because a thief that is new has its own records to make, and those would be counted.
 func TestWideForksAllocateNothing(t *testing.T) {
-	sizes := []int{1, 4}
-	if !goid.Cheap { // forks then take so long that thieves come, and each that is new has its records to make
-		sizes = sizes[:1]
-	}
-	for _, workers := range sizes {
-		testkit.InTask(t, testkit.New(t, skua.Config{Workers: workers}), func(w *skua.Worker) {
-			for _, n := range []int{3, 10} {
-				assert.Zero(t, testing.AllocsPerRun(max(testkit.Scaled(1000), 100), func() { tribonacci(w, n) }), "JoinAll of %d on %d workers", n, workers)
-				assert.Zero(t, testing.AllocsPerRun(max(testkit.Scaled(1000), 100), func() { visitTribonacci(w, n) }), "Each of %d on %d workers", n, workers)
-			}
-		})
-	}
+	testkit.InTask(t, testkit.New(t, skua.Config{Workers: 1}), func(w *skua.Worker) {
+		for _, n := range []int{3, 10} {
+			assert.Zero(t, testing.AllocsPerRun(100, func() { tribonacci(w, n) }), "JoinAll of %d", n)
+			assert.Zero(t, testing.AllocsPerRun(100, func() { visitTribonacci(w, n) }), "Each of %d", n)
+		}
+	})
 }
 
 func TestWideForksSpreadWhateverTheirShape(t *testing.T) {

@@ -21,7 +21,9 @@ const shortWait = 10 * time.Millisecond
 
 // stepTime is how long each step of a long job sleeps, which moves a bubble's clock: 10 µs, or longer where
 // tests must take fewer steps.
-func stepTime() time.Duration { return 10 * time.Millisecond / time.Duration(max(testkit.Scaled(1000), 50)) }
+func stepTime() time.Duration {
+	return 10 * time.Millisecond / time.Duration(max(testkit.Scaled(1000), 50))
+}
 
 // A longJob calls step again and again until its context ends.
 type longJob func(w *skua.Worker, step func()) error
