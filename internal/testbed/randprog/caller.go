@@ -2,7 +2,6 @@ package randprog
 
 import (
 	"context"
-	"errors"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -200,7 +199,8 @@ func (c *caller) newScope(k kind) *scope {
 		sc.ctx, sc.cancel = context.WithCancelCause(sc.ctx)
 		if c.oneIn(10) {
 			sc.cancelOwnContext()
-			sc.withdrawn = errors.Is(context.Cause(sc.ctx), errWithdrawn) && c.pipeline == nil
+			//nolint:errorlint // a cause that only wraps errWithdrawn is a neighbour's failure, which ended the context first
+			sc.withdrawn = context.Cause(sc.ctx) == errWithdrawn && c.pipeline == nil
 		}
 	}
 	return c.record(sc)
