@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
+	"sync"
+	"sync/atomic"
 )
 
 // A State is what a goroutine is doing, as far as a scheduler cares. Later ones are more stuck.
@@ -36,8 +38,35 @@ func stateOf(reason string) State {
 	return Busy
 }
 
-// Dump returns the stacks of all goroutines. It stops the world for a microsecond or two for each.
+// dumps lets callers that come together share one dump. Otherwise many schedulers that stall at once
+// would each stop the world to read the stacks of them all.
+var dumps struct {
+	callers atomic.Int64
+	begun   atomic.Uint64
+	mu      sync.Mutex // held while one is taken; guards latest
+	latest  []byte     // nil while there are no callers
+}
+
+// Dump returns the stacks of all goroutines at some moment of the call. Callers must not change them.
+// It stops the world for a microsecond or two for each goroutine.
 func Dump() []byte {
+	dumps.callers.Add(1)
+	stale := dumps.begun.Load()
+	dumps.mu.Lock()
+	defer dumps.mu.Unlock()
+	if dumps.begun.Load() == stale {
+		runtime.Gosched() // so that others whose timers have fired can ask in time
+		dumps.begun.Add(1)
+		dumps.latest = allStacks()
+	}
+	dump := dumps.latest
+	if dumps.callers.Add(-1) == 0 {
+		dumps.latest = nil
+	}
+	return dump
+}
+
+func allStacks() []byte {
 	const bytesEach = 1 << 10
 	for size := (runtime.NumGoroutine() + 8) * bytesEach; ; size *= 4 {
 		dump := make([]byte, size)
