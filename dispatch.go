@@ -90,6 +90,9 @@ func (sl *slot) pickUpTo(last rank, newest ticket) (wk work) {
 		if l := &q.fresh[r]; !wk.found() && !l.Empty() {
 			wk = s.takeFrom(l, r, sl)
 		}
+		if own == r && !wk.found() && newest.state&invitation != 0 { // it must not hide the tasks under it
+			wk = sl.stealFrom(sl, func(t ticket) bool { return t.state.isTask() && t.state.rank() <= r })
+		}
 		if !wk.found() {
 			wk = sl.stealAt(r)
 		}
