@@ -45,7 +45,7 @@ func TestOfferDoesNothingUntilItIsDue(t *testing.T) {
 	const never = 1 << 62
 	due.Store(never)
 	Offer()
-	assert.EqualValues(t, never, due.Swap(0))
+	assert.EqualValues(t, int64(never), due.Swap(0))
 	Offer()
 	assert.Greater(t, due.Load(), int64(minGap))
 }
