@@ -8,8 +8,9 @@ package skua
 //  2. work that is pinned to it
 //  3. the newest job on its own deque, unless that is an invitation
 //  4. the oldest fresh work in the injector
-//  5. the oldest job on a peer's deque
-//  6. its own invitation
+//  5. the oldest job on its own deque, if that is a task and the newest is an invitation
+//  6. the oldest job on a peer's deque
+//  7. its own invitation
 //
 // Now and then a fair turn departs from that order, so that nothing starves: see package pace.
 
