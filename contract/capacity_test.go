@@ -230,8 +230,17 @@ func TestUnderCapManySpawnsAndAsManyYields(t *testing.T) {
 	})
 }
 
-// Each read takes a thread, and Go ends a process at 10,000 of them.
 func TestSystemCallsInsideBlockStayUnderTheLimitOnThreads(t *testing.T) {
+	testReadsInsideBlock(t, 0, func() {})
+}
+
+// No cap paces these tasks, and each is still runnable when the next asks to be let in.
+func TestSystemCallsThatComeLateStayUnderTheLimitOnThreads(t *testing.T) {
+	testReadsInsideBlock(t, 1<<20, runtime.Gosched)
+}
+
+// Each read takes a thread, and Go ends a process at 10,000 of them.
+func testReadsInsideBlock(t *testing.T, maxBlocked int, beforeRead func()) {
 	t.Parallel()
 	if !inOwnProcess(t) {
 		return
@@ -239,10 +248,13 @@ func TestSystemCallsInsideBlockStayUnderTheLimitOnThreads(t *testing.T) {
 	const tasks = 12_000
 	var pipe [2]int
 	require.NoError(t, syscall.Pipe(pipe[:]))
-	s := newCapped(t, 2)
+	s := testkit.New(t, skua.Config{Workers: 2, MaxBlocked: maxBlocked})
 	for range tasks {
 		require.NoError(t, s.Submit(func(w *skua.Worker) {
-			w.Block(func() { _, _ = syscall.Read(pipe[0], make([]byte, 1)) }) // Only its waiting matters.
+			w.Block(func() {
+				beforeRead()
+				_, _ = syscall.Read(pipe[0], make([]byte, 1)) // Only its waiting matters.
+			})
 		}))
 	}
 	testkit.Until(func() bool { return s.Stats().Suspended == tasks })
