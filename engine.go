@@ -15,12 +15,28 @@ func (engine) Loop(ctx context.Context, s *Scheduler, spec bridge.Loop[*Worker])
 	return s.runLoop(ctx, &spec)
 }
 
-func (engine) Sort(ctx context.Context, s *Scheduler, p bridge.Priority, fn func(*Worker) error) error {
+func (engine) Stream(ctx context.Context, s *Scheduler, spec bridge.Stream[*Worker]) {
 	var r request
-	if err := s.parseBridged(ctx, &r, p); err != nil {
-		return err
+	if err := s.parseBridged(ctx, &r, spec.Priority); err != nil {
+		spec.Fail(err)
+		return
 	}
-	return s.run(ctx, new(scope), &r, sortCall, fn)
+	// A stage on another scheduler must carry its task's priority to the stages before it.
+	if r.caller != nil && !spec.Priority.Given && !r.inside {
+		r.rank = r.caller.rank
+	}
+	if err := s.admit(&r); err != nil {
+		spec.Fail(s.reject(err))
+		return
+	}
+	s.runStream(ctx, &r, &spec)
+}
+
+func (engine) Reader() *bridge.Reader {
+	if w := current(); w != nil && w.sponsor != nil {
+		return &w.sponsor.reader
+	}
+	return nil
 }
 
 func (engine) Pause(w *Worker) { w.pauseHalf() }
@@ -30,28 +46,6 @@ func (engine) Workers(s *Scheduler) int {
 		return 0
 	}
 	return int(s.workers.Load())
-}
-
-func (engine) Open(ctx context.Context, s *Scheduler, p bridge.Priority) (bridge.Crew[*Worker], error) {
-	var r request
-	if err := s.parseBridged(ctx, &r, p); err != nil {
-		return nil, err
-	}
-	// A stage on another scheduler must carry its task's priority to the stages before it.
-	if r.caller != nil && !p.Given && !r.inside {
-		r.rank = r.caller.rank
-	}
-	if err := s.admit(&r); err != nil {
-		return nil, s.reject(err)
-	}
-	return s.openCrew(ctx, &r), nil
-}
-
-func (engine) Source() bridge.Crew[*Worker] {
-	if w := current(); w != nil && w.sponsor != nil {
-		return w.sponsor
-	}
-	return nil
 }
 
 // parseBridged checks a call of par's, and fills in its request.

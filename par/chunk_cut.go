@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/skua/skua"
 	"github.com/skua/skua/internal/bridge"
 )
 
@@ -50,7 +49,7 @@ type chunker struct {
 	stride int   // length of the next buffer; climbs to size, so that a huge size alone costs nothing
 	err    error // what ended the chunks: a bare io.EOF after the last
 
-	taker bridge.Crew[*skua.Worker] // the Stream that took the last chunk, or nil
+	taker *bridge.Reader // the Stream that took the last chunk, or nil
 }
 
 // A recordSearch is the progress towards the end of one chunk. Its offsets are into the chunker's
@@ -93,11 +92,13 @@ func (c *chunker) take() (chunk Chunk, _ error) {
 		return Chunk{}, invalidChunking("another loop is still reading these chunks")
 	}
 	defer c.inUse.Unlock()
-	if c.taker != nil && c.taker.Failed() {
-		c.taker, c.err = nil, invalidChunking("a Stream that ended early had read these chunks ahead: resume with From")
+	for stage := c.taker; stage != nil; stage = stage.Next {
+		if stage.Failed.Load() {
+			c.taker, c.err = nil, invalidChunking("a Stream that ended early had read these chunks ahead: resume with From")
+		}
 	}
 	if c.err == nil {
-		c.taker, c.err = engine.Source(), c.skipToStart()
+		c.taker, c.err = engine.Reader(), c.skipToStart()
 	}
 	if c.err == nil {
 		chunk, c.err = c.next()

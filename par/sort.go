@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/skua/skua"
+	"github.com/skua/skua/internal/bridge"
 	"github.com/skua/skua/internal/parsort"
 	"github.com/skua/skua/internal/sortkernel"
 )
@@ -55,10 +56,17 @@ func SortStableFunc[S ~[]E, E any](ctx context.Context, s *skua.Scheduler, xs S,
 	return runSort(ctx, s, opts, func(w *skua.Worker) error { return parsort.Stable[E](w, xs, cmp) })
 }
 
-func runSort(ctx context.Context, s *skua.Scheduler, opts []Option, sort func(*skua.Worker) error) error {
+// runSort runs sort as a loop of one item, so that its caller may hold a lock across it.
+func runSort(ctx context.Context, s *skua.Scheduler, opts []Option, sort soleBody) error {
 	set, err := parse(true, opts)
 	if err != nil {
 		return err
 	}
-	return engine.Sort(ctx, s, set.priority, sort)
+	return set.run(ctx, s, pass{Size: 1, Grain: 1, Body: sort})
+}
+
+type soleBody func(*skua.Worker) error
+
+func (fn soleBody) Run(w *skua.Worker, _, _, hi uint64, _ bridge.Alarm) (uint64, error) {
+	return hi, fn(w)
 }

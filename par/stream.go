@@ -8,6 +8,7 @@ import (
 	"reflect"
 
 	"github.com/skua/skua"
+	"github.com/skua/skua/internal/bridge"
 	"github.com/skua/skua/internal/clock"
 )
 
@@ -57,25 +58,15 @@ func newStream[T, R any, K comparable](ctx context.Context, s *skua.Scheduler, i
 	}
 	return func(yield func(R, error) bool) {
 		st := &stream[T, R, K]{settings: set, parent: ctx, fn: fn, keys: keyTable[T, R, K]{keyOf: key}}
-		if err := st.open(ctx, s, set.priority); err != nil {
-			onlyError[R](err)(yield)
-			return
-		}
-		defer st.end()
-		st.clock = clock.New()
+		st.limit, st.clock = cmp.Or(set.limit, itemsPerWorker*engine.Workers(s)), clock.New()
 		defer st.lookout.Close()
-		st.limit, st.runPump = cmp.Or(set.limit, itemsPerWorker*st.crew.Workers()), st.pump
-		st.start(func() error { return st.readAll(in) })
-		if !st.deliverAll(yield) {
-			return
-		}
-		if err := st.outcome(st.deliveredAll()); err != nil {
-			onlyError[R](err)(yield)
-		}
+		engine.Stream(ctx, s, bridge.Stream[*skua.Worker]{
+			Feed:     &st.Feed,
+			Priority: set.priority,
+			Read:     func() error { return st.readAll(in) },
+			Pump:     st.pump,
+			Deliver:  func() (stayed, hadAll bool) { return st.deliverAll(yield) },
+			Fail:     func(err error) { onlyError[R](lastPair(err))(yield) },
+		})
 	}
-}
-
-// refusal returns the sequence whose one pair reports a bad argument.
-func refusal[T any](cause string) iter.Seq2[T, error] {
-	return onlyError[T](fmt.Errorf("%w: %s", skua.ErrInvalid, cause))
 }

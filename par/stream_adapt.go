@@ -53,8 +53,8 @@ func FromChan[T any](ctx context.Context, ch <-chan T) iter.Seq2[T, error] {
 	}
 	return func(yield func(T, error) bool) {
 		reader := ctx
-		if crew := engine.Source(); crew != nil {
-			reader = crew.Context()
+		if stream := engine.Reader(); stream != nil {
+			reader = stream.Context
 		}
 		// A select picks at random among what is ready, so the contexts are asked first.
 		for ctx.Err() == nil && reader.Err() == nil {

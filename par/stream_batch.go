@@ -32,18 +32,13 @@ func Batch[T any](in iter.Seq2[T, error], size int, linger time.Duration) iter.S
 	}
 	return func(yield func([]T, error) bool) {
 		b := &batcher[T]{size: size, linger: linger}
-		if err := b.open(context.Background(), skua.Current(), bridge.Priority{}); err != nil {
-			yield(nil, err)
-			return
-		}
-		defer b.end()
-		b.start(func() error { return b.readAll(in) })
-		if !b.deliverAll(yield) {
-			return
-		}
-		if err := b.outcome(true); err != nil {
-			yield(nil, err)
-		}
+		defer b.stopLinger()
+		engine.Stream(context.Background(), skua.Current(), bridge.Stream[*skua.Worker]{
+			Feed:    &b.Feed,
+			Read:    func() error { return b.readAll(in) },
+			Deliver: func() (stayed, hadAll bool) { return b.deliverAll(yield), true },
+			Fail:    func(err error) { yield(nil, lastPair(err)) },
+		})
 	}
 }
 
@@ -86,12 +81,12 @@ type batcher[T any] struct {
 	size   int
 	linger time.Duration
 
-	feed    // its lock guards the rest
-	held    pile[T]
-	itemErr error        // to follow held
-	timer   *syncx.Timer // for the linger of held, while that has items
-	overdue bool
-	batches int // how many have been taken, by which a timer knows that it is stale
+	bridge.Feed // its lock guards the rest
+	held        pile[T]
+	itemErr     error        // to follow held
+	timer       *syncx.Timer // for the linger of held, while that has items
+	overdue     bool
+	batches     int // how many have been taken, by which a timer knows that it is stale
 }
 
 // readAll is the source's part.
@@ -109,9 +104,9 @@ func (b *batcher[T]) readAll(in iter.Seq2[T, error]) error {
 
 // add takes one pair, and waits for room for another. It reports whether to read on.
 func (b *batcher[T]) add(item T, itemErr error) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.stopped {
+	b.Mu.Lock()
+	defer b.Mu.Unlock()
+	if b.Stopped {
 		return false
 	}
 	if b.itemErr = itemErr; itemErr == nil {
@@ -119,11 +114,11 @@ func (b *batcher[T]) add(item T, itemErr error) bool {
 			b.startLinger()
 		}
 	}
-	for b.full() && !b.stopped {
-		b.crew.Wake()
-		b.readable.Wait()
+	for b.full() && !b.Stopped {
+		b.Wake()
+		b.Room.Wait()
 	}
-	return !b.stopped && !b.canceled()
+	return !b.Stopped && b.Context.Err() == nil
 }
 
 func (b *batcher[T]) full() bool { return len(b.held.items) == b.size || b.itemErr != nil }
@@ -131,21 +126,25 @@ func (b *batcher[T]) full() bool { return len(b.held.items) == b.size || b.itemE
 func (b *batcher[T]) startLinger() {
 	batch := b.batches
 	b.timer = syncx.AfterFunc(b.linger, func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
+		b.Mu.Lock()
+		defer b.Mu.Unlock()
 		if b.batches == batch {
 			b.overdue = true
-			b.crew.Wake()
+			b.Wake()
 		}
 	})
 }
 
+func (b *batcher[T]) stopLinger() {
+	b.Mu.Lock()
+	defer b.Mu.Unlock()
+	if b.timer != nil {
+		b.timer.Stop()
+	}
+}
+
 // deliverAll is the caller's part. It reports false if the caller has left its loop.
 func (b *batcher[T]) deliverAll(yield func([]T, error) bool) bool {
-	defer func() {
-		b.stop()
-		_, _ = b.next() // for its stopping of the timer
-	}()
 	for {
 		batch, itemErr := b.next()
 		if batch == nil && itemErr == nil {
@@ -159,16 +158,16 @@ func (b *batcher[T]) deliverAll(yield func([]T, error) bool) bool {
 
 // next waits for a batch, an error to pass on, or both. It returns neither if there will be no more.
 func (b *batcher[T]) next() (batch []T, itemErr error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for !b.full() && !b.overdue && !b.sourceEnded && !b.stopped {
-		b.crew.Sleep(&b.mu)
+	b.Mu.Lock()
+	defer b.Mu.Unlock()
+	for !b.full() && !b.overdue && !b.SourceEnded && !b.Stopped {
+		b.Sleep()
 	}
 	if batch, itemErr = b.held.take(), b.itemErr; batch != nil {
 		b.timer.Stop()
 	}
 	b.itemErr, b.overdue = nil, false
 	b.batches++
-	b.readable.Signal()
+	b.Room.Signal()
 	return batch, itemErr
 }

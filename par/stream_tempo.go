@@ -78,10 +78,13 @@ func (t *tempo) needsHelp(backlog int) bool {
 	return !t.tiny || time.Duration(backlog)*t.cost >= sharedBacklog
 }
 
-// mayYield reports whether a party that has yielded that often should yield again, and not sleep.
-// Behind a backlog it sleeps, and so deals with many items when it wakes.
-func (t *tempo) mayYield(yields, backlog int) bool {
-	return t.short && t.flowing && yields < min(max(int(t.cost/yieldTime), 1), maxYields) && backlog < longBacklog
+// patience returns how often a party that must wait should yield before it sleeps. Behind a backlog it
+// sleeps at once, and so deals with many items when it wakes.
+func (t *tempo) patience(backlog int) int {
+	if !t.short || !t.flowing || backlog >= longBacklog {
+		return 0
+	}
+	return min(max(int(t.cost/yieldTime), 1), maxYields)
 }
 
 // keepLookingOut sees to it that the lookout is set while any of the three ways is in force.
@@ -94,15 +97,15 @@ func (st *stream[T, R, K]) keepLookingOut() {
 
 // look is the lookout.
 func (st *stream[T, R, K]) look() {
-	st.mu.Lock()
-	defer st.mu.Unlock()
+	st.Mu.Lock()
+	defer st.Mu.Unlock()
 	if st.lookingOut = false; st.started-st.seen < uint64(lookoutPeriod/shortItem) {
 		if st.tiny && st.running > 0 {
 			st.distrust = min(max(4*st.distrust, minDistrust), maxDistrust)
 			st.tinyFrom = st.started + st.distrust
 		}
 		st.short, st.flowing, st.tiny = false, false, false
-		st.keepPumpQueued()
+		st.keepPumpInvited()
 		return
 	}
 	if st.keepLookingOut(); st.trying {

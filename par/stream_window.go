@@ -18,6 +18,7 @@ import (
 	"iter"
 
 	"github.com/skua/skua"
+	"github.com/skua/skua/internal/bridge"
 )
 
 // sourceYields trades a slot that idles behind a slow source against breadth-first recursion.
@@ -25,21 +26,18 @@ const sourceYields = 16
 
 type stream[T, R any, K comparable] struct {
 	settings
-	parent  context.Context // as the caller gave it
-	fn      func(*skua.Worker, T) (R, error)
-	runPump func(*skua.Worker) // made once, since a method value takes an allocation
+	parent context.Context // as the caller gave it
+	fn     func(*skua.Worker, T) (R, error)
 
 	keys keyTable[T, R, K] // only the source touches it
 
-	feed                          // its lock guards the rest
-	ready      itemQueue[T, R, K] // to start
-	results    itemQueue[T, R, K] // to deliver: the whole window, or if unordered the finished items
-	free       *item[T, R, K]     // delivered, for the source to use again
-	items      int                // in the window
-	bytes      int                // in the window
-	running    int                // items
-	pumps      int                // that have started
-	pumpQueued bool
+	bridge.Feed                    // its lock guards the rest
+	ready       itemQueue[T, R, K] // to start
+	results     itemQueue[T, R, K] // to deliver: the whole window, or if unordered the finished items
+	free        *item[T, R, K]     // delivered, for the source to use again
+	items       int                // in the window
+	bytes       int                // in the window
+	running     int                // items
 	tempo
 }
 
@@ -66,7 +64,6 @@ const (
 
 type itemQueue[T, R any, K comparable] struct {
 	first, last *item[T, R, K]
-	length      int
 }
 
 func (q *itemQueue[T, R, K]) push(kind queueKind, it *item[T, R, K]) {
@@ -76,13 +73,11 @@ func (q *itemQueue[T, R, K]) push(kind queueKind, it *item[T, R, K]) {
 		q.last.links[kind] = it
 	}
 	q.last = it
-	q.length++
 }
 
 func (q *itemQueue[T, R, K]) pop(kind queueKind) *item[T, R, K] {
 	it := q.first
 	q.first, it.links[kind] = it.links[kind], nil
-	q.length--
 	return it
 }
 
@@ -119,8 +114,8 @@ func (st *stream[T, R, K]) readAll(in iter.Seq2[T, error]) error {
 // add puts it in the window, behind leader if there is one, and waits for room for another. It
 // returns the record for that, or nil if the source is to stop.
 func (st *stream[T, R, K]) add(it, leader *item[T, R, K]) (next *item[T, R, K]) {
-	st.mu.Lock()
-	defer st.mu.Unlock()
+	st.Mu.Lock()
+	defer st.Mu.Unlock()
 	if !st.awaitRoom(it.size) {
 		return nil
 	}
@@ -135,8 +130,8 @@ func (st *stream[T, R, K]) add(it, leader *item[T, R, K]) (next *item[T, R, K]) 
 	case leader != nil && !leader.finished:
 		leader.follower = it
 	default:
-		st.ready.push(readyQueue, it)
-		st.keepPumpQueued()
+		st.makeReady(it)
+		st.keepPumpInvited()
 	}
 	if !st.awaitRoom(min(st.limitBytes, 1)) {
 		return nil
@@ -150,62 +145,69 @@ func (st *stream[T, R, K]) add(it, leader *item[T, R, K]) (next *item[T, R, K]) 
 
 // awaitRoom waits until an item of the given size fits, and reports false if the stream stops first.
 func (st *stream[T, R, K]) awaitRoom(size int) bool {
-	for yields := 0; !st.stopped && st.items > 0 && (st.items == st.limit || size > st.limitBytes-st.bytes); yields++ {
-		if st.mayYield(yields, st.ready.length) {
+	for yields := 0; !st.Stopped && st.items > 0 && (st.items == st.limit || size > st.limitBytes-st.bytes); yields++ {
+		if yields < st.patience(st.Ready) {
 			st.yield()
 		} else {
-			st.readable.Wait()
+			st.Room.Wait()
 		}
 	}
-	return !st.stopped
+	return !st.Stopped
 }
 
-// finish makes it deliverable, and lets the next item of its key start. It needs mu.
+func (st *stream[T, R, K]) makeReady(it *item[T, R, K]) {
+	st.ready.push(readyQueue, it)
+	st.Ready++
+}
+
+// finish makes it deliverable, and lets the next item of its key start. It needs Mu.
 func (st *stream[T, R, K]) finish(it *item[T, R, K]) {
 	it.finished = true
 	if it.follower != nil {
-		st.ready.push(readyQueue, it.follower)
+		st.makeReady(it.follower)
 	}
 	if st.unordered {
 		st.results.push(resultQueue, it)
 	}
 	if it == st.results.first {
-		st.crew.Wake()
+		st.Wake()
 	}
 }
 
-// deliverAll is the caller's part. It reports false if the caller has left its loop.
-func (st *stream[T, R, K]) deliverAll(yield func(R, error) bool) bool {
+// deliverAll is the caller's part.
+func (st *stream[T, R, K]) deliverAll(yield func(R, error) bool) (stayed, hadAll bool) {
 	for it := st.next(nil); it != nil; it = st.next(it) {
 		if !yield(it.result, it.err) {
-			return false
+			return false, false
 		}
 	}
-	return true
+	st.Mu.Lock()
+	defer st.Mu.Unlock()
+	return true, st.items == 0
 }
 
 // next frees the item that was delivered, if any, and waits for another. It returns nil if there
 // will be none.
 func (st *stream[T, R, K]) next(delivered *item[T, R, K]) *item[T, R, K] {
-	st.mu.Lock()
-	defer st.mu.Unlock()
+	st.Mu.Lock()
+	defer st.Mu.Unlock()
 	if delivered != nil {
 		var none R
 		st.items--
 		st.bytes -= delivered.size
 		delivered.result, delivered.err, delivered.links[resultQueue], st.free = none, nil, st.free, delivered
-		st.readable.Signal()
-	} else if st.crew.OpenerHasSlot() {
-		// Only a pump that is queued can be lent a task's slot, so a prompt source gets a moment to queue one.
+		st.Room.Signal()
+	} else if st.InSlot {
+		// Only a pump that is invited can be lent a task's slot, so a prompt source gets a moment to invite one.
 		for n := 0; n < sourceYields && st.items == 0 && !st.decided(); n++ {
 			st.yield()
 		}
 	}
 	for yields := 0; !st.decided(); yields++ {
-		if st.mayYield(yields, st.ready.length) {
+		if yields < st.patience(st.Ready) {
 			st.yield()
 		} else {
-			st.crew.Sleep(&st.mu)
+			st.Sleep()
 		}
 	}
 	if !st.hasResult() {
@@ -220,11 +222,7 @@ func (st *stream[T, R, K]) hasResult() bool {
 
 // decided reports whether there is a result to deliver, or it is clear that there will be none.
 func (st *stream[T, R, K]) decided() bool {
-	return st.hasResult() || st.sourceEnded && st.items == 0 || st.stopped && st.running == 0
+	return st.hasResult() || st.SourceEnded && st.items == 0 || st.Stopped && st.running == 0
 }
 
-func (st *stream[T, R, K]) deliveredAll() bool {
-	st.mu.Lock()
-	defer st.mu.Unlock()
-	return st.items == 0
-}
+func (st *stream[T, R, K]) canceled() bool { return st.Context.Err() != nil }

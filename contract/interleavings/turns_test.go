@@ -10,6 +10,7 @@ import (
 	"github.com/skua/skua/internal/pace"
 	"github.com/skua/skua/internal/syncx"
 	"github.com/skua/skua/internal/testbed/explore"
+	"github.com/skua/skua/par"
 )
 
 var engine = bridge.Skua.(bridge.Engine[*skua.Scheduler, *skua.Worker])
@@ -17,7 +18,7 @@ var engine = bridge.Skua.(bridge.Engine[*skua.Scheduler, *skua.Worker])
 // sharedSort stands for a sort whose second half has been stolen. A real one is too long to explore.
 func (st *stage) sharedSort(owner, helper skua.Task) {
 	met := st.meeting(2)
-	must.NoError(engine.Sort(st.ctx, st.Scheduler, bridge.Priority{}, func(w *skua.Worker) error {
+	must.NoError(par.For(st.ctx, st.Scheduler, 0, 1, func(w *skua.Worker, _ int) error {
 		w.Both(func(w *skua.Worker) { met[0](w); owner(w) }, func(w *skua.Worker) { met[1](w); helper(w) })
 		st.occupy(w)
 		return nil

@@ -11,20 +11,19 @@ import (
 // Skua is the Engine. Package skua sets it when it is initialized.
 var Skua any
 
-// An Engine runs loops, sorts and streams, each as one task of s.
+// An Engine runs loops and streams, each as one task of s.
 type Engine[S, W any] interface {
 	// Loop runs a loop. The calling task may hold a lock across it.
 	Loop(ctx context.Context, s S, l Loop[W]) error
-	// Sort is Run, but the calling task may hold a lock across it.
-	Sort(ctx context.Context, s S, p Priority, fn func(W) error) error
-	// Pause lets waiting work go first, if w is only helping with a sort.
+	// Stream runs a stream, even while s drains. It returns when all parts have ended, except for a
+	// source that is still idle after a quarter of a second.
+	Stream(ctx context.Context, s S, st Stream[W])
+	// Reader returns the stream whose source the calling goroutine is, or nil.
+	Reader() *Reader
+	// Pause lets waiting work go first, if w is running a half of a Join that it has stolen.
 	Pause(w W)
 	// Workers returns the number of slots, or 0 if s is not valid.
 	Workers(s S) int
-	// Open begins a stream. The calling goroutine must End it.
-	Open(ctx context.Context, s S, p Priority) (Crew[W], error)
-	// Source returns the stream whose source the calling goroutine is, or nil.
-	Source() Crew[W]
 }
 
 // A Loop is one or more passes over a range.
@@ -71,45 +70,61 @@ type Alarm struct {
 	Heard uint32
 }
 
-// A Crew runs the work of one stream, even while the scheduler drains.
-type Crew[W any] interface {
-	// Context returns the context that the work sees. It ends when the crew is cancelled for any
-	// reason. Its Err takes a few nanoseconds.
-	Context() context.Context
-	// Workers returns the scheduler's number of slots.
-	Workers() int
-	// OpenerHasSlot reports whether the goroutine that opened the crew, which is the caller, holds a slot.
-	OpenerHasSlot() bool
-	// Read runs fn on a new goroutine that holds no slot, as a source of the stream. What that
-	// goroutine starts has the stream's priority and is admitted during a drain; Wait cancels it and
-	// waits for it. Wait does not wait for fn itself. If fn panics or calls Goexit, OnPanic hears of
-	// a panic. Last of all, whatever fn and OnPanic did, done gets nil or the *PanicError.
-	Read(fn func(), done func(crash error))
-	// Go queues fn as a part of the stream's task, once the last that it queued has started. It takes no
-	// room, and is dropped if the crew is cancelled first or Wait has returned.
-	Go(fn func(W))
-	// StartAfresh keeps what Join has learnt from one item from applying to the next.
-	StartAfresh(w W)
-	// Wanted is for fn to call between items. It reports whether other work wants the slot.
-	Wanted(w W) bool
-	// Crash fails the crew and tells OnPanic, given what recover returned in fn after a panic or a
-	// Goexit. The error's text names culprit.
-	Crash(w W, recovered any, culprit string)
-	// Fail cancels the crew, and makes Wait return err unless it has an earlier failure. A nil err
-	// says that a cancellation has cut work short: Wait then returns the reason for that.
-	Fail(err error)
-	// Failed reports whether the crew has failed, or a stream whose source opened it has, and so on.
-	Failed() bool
-	// Sleep and Wake are the Wait and Signal of a condition variable on mu, which both need. Only the
-	// goroutine that opened the crew may Sleep. Its slot, if it has one, goes first to what Go has
-	// queued, and it is in line for one by the time that Wake returns.
-	Sleep(mu *syncx.Mutex)
+// A Stream is three parties who share a Feed: a source, the pumps, and the caller.
+type Stream[W any] struct {
+	Feed     *Feed
+	Priority Priority
+
+	// Read is the source. It runs on a goroutine of its own that holds no slot, and what it calls there
+	// is a part of the stream. Its error or crash is the last, unless the stream fails otherwise.
+	Read func() error
+	// Pump runs one ready item, or several quick ones, in a slot that has taken up an Invite. It needs
+	// Mu, and has that again when it ends, even by a crash. It returns how often the slot should yield
+	// its core in the hope of another item, if none is ready.
+	Pump func(w W) (patience int)
+	// Deliver is the caller's loop. It reports whether the caller stayed until there were no more results,
+	// and whether it has had one for every item that was read.
+	Deliver func() (stayed, hadAll bool)
+	// Fail gets the error of a stream that was refused, or that failed while its caller stayed.
+	Fail func(error)
+}
+
+// A Feed is what the parties to a stream share with the scheduler.
+type Feed struct {
+	// The scheduler sets these before any party starts.
+	Host
+	Context context.Context // that the items see; its Err takes a few nanoseconds
+	InSlot  bool            // the caller is a task that holds a slot
+
+	Mu   syncx.Mutex // guards the rest, and whatever else the parties share
+	Room syncx.Cond  // where the source waits
+
+	// The scheduler writes these. It wakes the caller for the first two, and the source for the first.
+	Stopped     bool // start and read no more
+	SourceEnded bool
+	Pumps       int // slots that are serving the stream
+
+	// The parties write these.
+	Ready   int    // items that could start
+	Culprit string // the item in which Pump has just crashed
+}
+
+// A Host is the scheduler's side of one stream. Each method needs Mu.
+type Host interface {
+	// Invite asks for one more pump, unless one is on its way. It may let go of Mu for a moment.
+	Invite()
+	// Sleep and Wake are the Wait and Signal of a condition variable that only the caller may wait on. Its
+	// slot, if it has one, goes first to an invited pump, and it is in line for one by the time that Wake
+	// returns.
+	Sleep()
 	Wake()
-	// Wait waits, once, for what Go has queued and what that has spawned. It cancels what the sources
-	// have started, waits for that too, and returns the first failure.
-	Wait() error
-	// End follows Wait, and counts the stream as completed or failed.
-	End(failed bool)
+}
+
+// A Reader is a stream as its source sees it.
+type Reader struct {
+	Context context.Context // ends when the stream wants no more
+	Failed  syncx.Bool      // it has been left or has failed, and so may have dropped what it had read
+	Next    *Reader         // the stream whose source this one is, or nil
 }
 
 // A Priority is a skua.Priority, or else leaves the caller's in force.
