@@ -8,11 +8,20 @@ package skua
 // waiter, or a caller who needs the room, would have to wait until a slot picked each job. So a scope
 // that cancels itself sweeps its roster at once, and one for which the delay would show has a watch
 // that does so when its context ends.
+//
+// Work that is running must notice for itself, and two kinds cannot afford to ask the context each time.
+// A cancellation interrupts both:
+//
+//   - A loop's items test the alarm. It also rings every millisecond while anybody listens.
+//   - A task that keeps calling Canceled has its scope watched and sets its calm flag, and every
+//     cancellation clears the flags of all slots' holders. The task sets its flag, then anyCalm, and then
+//     asks once more; a cancellation ends the context and then reads anyCalm. So one of them sees the other.
 
 import (
 	"context"
 	"time"
 
+	"github.com/skua/skua/internal/clock"
 	"github.com/skua/skua/internal/errpair"
 	"github.com/skua/skua/internal/lifetime"
 	"github.com/skua/skua/internal/syncx"
@@ -34,16 +43,14 @@ func (sc *scope) cutError() error { return lifetime.CutError(sc.context()) }
 // fail records an outcome and cancels the rest. A nil err stands for work that was dropped or cut
 // short because sc is cancelled.
 func (sc *scope) fail(err error) {
-	if err == nil {
-		sc.s.noteDropped()
-	}
-	if sc.isRoot() {
-		sc.s.noteFailure(err)
-		return
+	if err == nil && sc.s.domain.Aborted() {
+		sc.s.root.facts.add(lostWork)
 	}
 	sc.mu.Lock()
 	first := sc.err == nil && !sc.closed
-	if first {
+	if first && sc.isRoot() { // submitted tasks do not fail together
+		sc.err, first = err, false
+	} else if first {
 		// A cancellation that came earlier is the first error, and err is probably its echo.
 		sc.err = errpair.Join(sc.cutError(), err)
 		sc.life.Cancel(err)
@@ -71,8 +78,35 @@ func (sc *scope) cancel() {
 func (sc *scope) stopWork() {
 	sc.s.interrupt()
 	sc.sweep()
-	if lim := sc.limiter(); lim != nil {
-		lim.grantPermits(nil)
+	if r, ok := sc.owner.(rationer); ok {
+		r.cancelled()
+	}
+}
+
+// interrupts is how a cancellation reaches running work.
+type interrupts struct {
+	anyCalm      syncx.Bool
+	interrupting syncx.Int32  // cancellations that are clearing calm flags
+	rings        syncx.Uint32 // of the alarm
+	alarm        clock.Reminder
+	_            syncx.CacheLine
+}
+
+// interrupt follows a cancellation, and has every task that does not ask for itself look up.
+func (s *Scheduler) interrupt() {
+	if s.alarm.Pending() { // or else nobody is listening
+		s.rings.Add(1)
+	}
+	if !s.anyCalm.Load() && s.interrupting.Load() == 0 { // another that has begun may not finish in time
+		return
+	}
+	s.interrupting.Add(1)
+	defer s.interrupting.Add(-1)
+	s.anyCalm.Store(false)
+	for _, sl := range s.allSlots() {
+		if h := sl.holder.Load(); h != nil {
+			h.calm.Store(false)
+		}
 	}
 }
 
@@ -134,13 +168,13 @@ func (sc *scope) observe() {
 
 // discard accounts for claimed work that will never run, because of err or, if that is nil, of a
 // cancellation. It returns the work's scope, to which the caller must give back its unit, or nil for a Run
-// that has not started, whose own caller does that. by is the caller's Worker, or nil.
-func (s *Scheduler) discard(wk work, by *Worker, err error) *scope {
+// that has not started, whose own caller does that. It counts the work in c.
+func (s *Scheduler) discard(wk work, c *counters, err error) *scope {
 	if wk.state.isTask() {
-		s.countersFor(by).canceled.Add(1)
+		c.canceled.Add(1)
 	}
 	if wk.job == nil {
-		s.noteDropped()
+		s.root.fail(nil)
 		return &s.root
 	}
 	sc, b := wk.job.scope.Swap(nil), wk.job.body
@@ -151,7 +185,7 @@ func (s *Scheduler) discard(wk work, by *Worker, err error) *scope {
 		sc.fail(err)
 	}
 	if wk.state&limited != 0 {
-		sc.limiter().vacate(by)
+		sc.owner.(rationer).vacate(nil)
 	}
 	if wk.state&handOver != 0 { // a Run that has not started; its caller holds the unit
 		b.(*waiter).grant(nil)
@@ -165,8 +199,8 @@ func (s *Scheduler) drop(wk work) {
 	if !wk.found() {
 		return
 	}
-	if sc := s.discard(wk, nil, nil); sc != nil {
-		sc.release(1, nil, false)
+	if sc := s.discard(wk, &s.counters, nil); sc != nil {
+		sc.release(1, nil, nil)
 	}
 }
 

@@ -56,8 +56,6 @@ func (c Config) resolved() (Config, error) {
 	return c, err
 }
 
-func (c *Config) maxBlocked() int64 { return int64(cmp.Or(c.MaxBlocked, defaultMaxBlocked)) }
-
 func checkRange(name string, n, least, most int) error {
 	if n < least || n > most {
 		return invalid("%s is %d, outside %d to %d", name, n, least, most)

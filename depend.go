@@ -66,8 +66,8 @@ func (g *gate) resolve(err error, by *Worker, cascade *[]*promise) {
 			p.links.cascade = cascade
 			p.mu.Unlock()
 		}
-		if sc.s.discard(wk, nil, err) != nil {
-			sc.release(1, nil, false)
+		if sc.s.discard(wk, &sc.s.counters, err) != nil {
+			sc.release(1, nil, nil)
 		}
 	case g.left.Add(-1) > 0:
 	case sc.limiter() != nil:

@@ -31,7 +31,7 @@ func (sl *slot) pick() work {
 	if newest.job != nil {
 		waiting = sl.demand(newest.state.rank())
 	}
-	if sl.turnIsDue(pace.BetweenTasks, waiting) && !sl.surplus() && sl.s.mayStartWork() {
+	if sl.turnIsDue(pace.BetweenTasks, waiting) && !sl.surplus() && sl.pool.mayStartWork() {
 		if wk := sl.fairTurn(everything, anyJob); wk.found() {
 			return wk
 		}
@@ -42,13 +42,13 @@ func (sl *slot) pick() work {
 // pickPlain is pick, if that would surely take a plain task from the Normal lane, and if that is cheap to
 // tell. Otherwise it returns nil. It counts the task as chained. Holder only.
 func (sl *slot) pickPlain() (task Task) {
-	s, q := sl.s, &sl.s.injector
-	if q.unusual.Load() > 0 || sl.deque.size() > 0 || s.offered[highRank].Load() || !s.mayStartWork() ||
+	p, q := sl.pool, &sl.pool.injector
+	if q.unusual.Load() > 0 || sl.deque.size() > 0 || p.offered[highRank].Load() || !p.mayStartWork() ||
 		sl.batch > 0 || sl.turns.Count(pace.BetweenTasks) {
 		return nil
 	}
-	q.lockOut(sl)
-	if l := q.usual(); !q.out.wanted && !sl.surplus() && !s.domain.Aborted() {
+	q.lockOut(&sl.trail)
+	if l := q.usual(); !q.out.wanted && !sl.surplus() && !p.domain.Aborted() {
 		if task = l.PopAtHand(); task != nil {
 			q.out.left[normalRank]++
 			q.out.chained++
@@ -61,16 +61,16 @@ func (sl *slot) pickPlain() (task Task) {
 
 // pickUpTo is pick without turns, for work that is at least as urgent as last. newest is the deque's.
 func (sl *slot) pickUpTo(last rank, newest ticket) (wk work) {
-	s, q := sl.s, &sl.s.injector
+	p, q := sl.pool, &sl.pool.injector
 	if sl.surplus() {
 		return wk
 	}
-	own, unusual, mayStart := ranks, q.unusual.Load() > 0, s.mayStartWork()
+	own, unusual, mayStart := ranks, q.unusual.Load() > 0, p.mayStartWork()
 	if newest.job != nil {
 		own = newest.state.rank()
 	}
 	r := highRank
-	if !unusual && own != highRank && !s.offered[highRank].Load() {
+	if !unusual && own != highRank && !p.offered[highRank].Load() {
 		r = normalRank
 	}
 	for ; r <= last; r++ {
@@ -89,7 +89,7 @@ func (sl *slot) pickUpTo(last rank, newest ticket) (wk work) {
 			wk = sl.reclaim(newest)
 		}
 		if l := &q.fresh[r]; !wk.found() && !l.Empty() {
-			wk = s.takeFrom(l, r, sl)
+			wk = p.takeFrom(l, r, sl)
 		}
 		if own == r && !wk.found() && newest.state&invitation != 0 { // it must not hide the tasks under it
 			wk = sl.stealFrom(sl, func(t ticket) bool { return t.state.isTask() && t.state.rank() <= r })
@@ -111,7 +111,7 @@ func (sl *slot) pickUpTo(last rank, newest ticket) (wk work) {
 func (sl *slot) takeFirst(r rank, from ...*lanes) (wk work) {
 	for _, ls := range from {
 		if ls.has(r) {
-			if wk = sl.s.takeFrom(&ls[r], r, sl); wk.found() {
+			if wk = sl.pool.takeFrom(&ls[r], r, sl); wk.found() {
 				break
 			}
 		}
@@ -131,12 +131,12 @@ const (
 
 // demand says whether other work wants the slot from work of rank r. Holder only.
 func (sl *slot) demand(r rank) demand {
-	s, q := sl.s, &sl.s.injector
+	p, q := sl.pool, &sl.pool.injector
 	if sl.surplus() {
 		return urgentDemand
 	}
 	for above := range r {
-		if s.offered[above].Load() && s.isOffered(above) {
+		if p.offered[above].Load() && p.isOffered(above) {
 			return urgentDemand
 		}
 	}
@@ -164,14 +164,14 @@ func (sl *slot) turnIsDue(c pace.Cadence, waiting demand) bool {
 	if waiting == noDemand {
 		sl.turns.NoneWaits()
 	} else {
-		sl.turns.Passed(c, sl.s.now)
+		sl.turns.Passed(c, sl.pool.now)
 	}
 	return sl.turns.Count(c) && sl.needsTurn()
 }
 
 // needsTurn passes up a turn that could serve nothing.
 func (sl *slot) needsTurn() bool {
-	if q := &sl.s.injector; sl.turns.DequesPlay() || q.unusual.Load() > 0 || !q.usual().Empty() {
+	if q := &sl.pool.injector; sl.turns.DequesPlay() || q.unusual.Load() > 0 || !q.usual().Empty() {
 		return true
 	}
 	sl.turns.Take()
@@ -191,7 +191,7 @@ func anyJob(ticket) bool { return true }
 // fairTurn claims work from the next source in rotation that has any. It takes the oldest job of a
 // deque only if accept, which may be nil for never, does. Holder only.
 func (sl *slot) fairTurn(within reach, accept func(ticket) bool) (wk work) {
-	q := &sl.s.injector
+	q := &sl.pool.injector
 	queues := [...]*lanes{&q.resumed, &q.aside, &q.fresh, sl.pinned.Load()}
 	if !within.fresh {
 		queues[2], queues[3] = nil, nil
@@ -236,25 +236,12 @@ func (sl *slot) mayGlance(now time.Duration) bool {
 
 // trailProducer follows a batch of the injector's, and may let the next one grow. Holder only.
 func (sl *slot) trailProducer() {
-	spins, l := sl.trail.AfterBatch(sl.batch), sl.s.injector.usual()
-	if sl.batch = 0; spins == 0 || sl.s.hasWaiters.Load() {
+	spins, l := sl.trail.AfterBatch(sl.batch), sl.pool.injector.usual()
+	if sl.batch = 0; spins == 0 || sl.pool.hasWaiters.Load() {
 		return
 	}
 	before := l.Pushed()
 	if syncx.Pause(spins); l.Pushed() == before {
 		sl.trail.PausedInVain()
-	}
-}
-
-// lockOut takes the consumers' lock. If taker, which may be nil, meets another, it keeps away for a while.
-func (q *injector) lockOut(taker *slot) {
-	switch locked := q.out.mu.TryLock(); {
-	case locked && taker != nil:
-		taker.trail.Alone()
-	case taker != nil:
-		syncx.Pause(taker.trail.Met())
-		fallthrough
-	case !locked:
-		q.out.mu.Lock()
 	}
 }

@@ -1,5 +1,7 @@
 package skua
 
+import "github.com/skua/skua/internal/freelist"
+
 // Each is [Join] for any number of arguments, and a function without a result. It calls fn for each of
 // args, in parallel as far as slots are free, and otherwise in order. args does not escape, so it can
 // be an array on the caller's stack.
@@ -40,12 +42,15 @@ func forkAll[A, R any](w *Worker, c callee[A, R], args []A, results []R) {
 		panic(invalid("JoinAll: %d results for %d arguments", len(results), len(args)))
 	}
 	w = w.forker()
-	pool := poolOf[batches[A, R]](w)
-	b := pool.take()
+	free := freelist.Of[batch[A, R]](&w.free)
+	b := free.Take()
+	if b == nil {
+		b = newBatch[A, R]()
+	}
 	b.callee, b.args, b.results = c, append(b.args, args...), append(b.results, results...)
 	defer func() { // even after a panic, which leaves no half running
 		copy(results, b.results)
-		pool.put(b)
+		b.release(free)
 	}()
 	b.halve(w, span{0, len(args)})
 }
@@ -56,27 +61,15 @@ type batch[A, R any] struct {
 	args    []A
 	results []R
 	halve   func(*Worker, span) struct{} // made once, since that takes an allocation
-	next    *batch[A, R]
 }
 
 // A span is the indices from lo up to hi.
 type span struct{ lo, hi int }
 
-// batches is one Worker's free batches of one type.
-type batches[A, R any] struct {
-	free *batch[A, R]
-	made int
-}
-
 // keptArguments trades allocations for long batches against the memory of a Worker.
 const keptArguments = 128
 
-func (p *batches[A, R]) take() *batch[A, R] {
-	if b := p.free; b != nil {
-		p.free = b.next
-		return b
-	}
-	p.made++
+func newBatch[A, R any]() *batch[A, R] {
 	b := new(batch[A, R])
 	b.halve = func(w *Worker, sp span) (none struct{}) {
 		if mid := sp.lo + (sp.hi-sp.lo)/2; mid > sp.lo {
@@ -89,18 +82,12 @@ func (p *batches[A, R]) take() *batch[A, R] {
 	return b
 }
 
-func (p *batches[A, R]) put(b *batch[A, R]) {
+func (b *batch[A, R]) release(free *freelist.List[batch[A, R]]) {
 	if cap(b.args) > keptArguments {
 		return
 	}
 	clear(b.args)
 	clear(b.results)
 	b.callee, b.args, b.results = callee[A, R]{}, b.args[:0], b.results[:0]
-	b.next, p.free = p.free, b
-}
-
-func (p *batches[A, R]) trim() {
-	if p.made > keptFrames {
-		*p = batches[A, R]{}
-	}
+	free.Put(b)
 }

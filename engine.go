@@ -25,7 +25,7 @@ func (engine) Stream(ctx context.Context, s *Scheduler, spec bridge.Stream[*Work
 	if r.caller != nil && !spec.Priority.Given && !r.inside {
 		r.rank = r.caller.rank
 	}
-	if err := s.admit(&r); err != nil {
+	if err := s.admit(r.origin); err != nil {
 		spec.Fail(s.reject(err))
 		return
 	}

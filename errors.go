@@ -1,6 +1,7 @@
 package skua
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 )
@@ -42,4 +43,30 @@ var (
 
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
+}
+
+// A PanicError is the failure of a task that panicked or called [runtime.Goexit].
+type PanicError struct {
+	Value any    // the argument of panic, or ErrGoexit
+	Stack []byte // the stack where it happened
+
+	culprit string // the item of a Stream that panicked, or ""
+}
+
+// Error gives the value, without the stack.
+func (e *PanicError) Error() string {
+	return fmt.Sprintf("skua: %s panicked: %v", cmp.Or(e.culprit, "task"), e.Value)
+}
+
+// Unwrap returns Value if that is an error, and nil otherwise.
+func (e *PanicError) Unwrap() error {
+	err, _ := e.Value.(error)
+	return err
+}
+
+// A crash is a panic or a Goexit, caught while its stack is still there.
+type crash struct {
+	*PanicError
+	goexit   bool
+	reported bool // to OnPanic; a Goexit passes through every task on its stack, and is reported once
 }

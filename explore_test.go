@@ -132,7 +132,7 @@ func TestExploreRoomByPosition(t *testing.T) {
 	ctx := context.Background()
 	// behindBacklog fills that room behind a task that has the slot, until begin is called.
 	behindBacklog := func(s *Scheduler, backlog Task, opts ...Option) (begin func()) {
-		s.injector.in.waitAt = 2
+		s.room.waitAt = 2
 		gate := syncx.NewParker()
 		explore.Serially(func() {
 			must.NoError(s.Submit(func(*Worker) { gate.Park() }))
@@ -177,20 +177,20 @@ type stallStage struct {
 	*Scheduler
 	lock   syncx.Mutex
 	locked bool
-	queued []*Worker
+	queued []*holder
 }
 
 func (st *stallStage) withLock(w *Worker, fn func()) {
-	st.queued = append(st.queued, w)
+	st.queued = append(st.queued, &w.holder)
 	st.lock.Lock()
-	st.queued, st.locked = slices.DeleteFunc(st.queued, func(other *Worker) bool { return other == w }), true
+	st.queued, st.locked = slices.DeleteFunc(st.queued, func(h *holder) bool { return h == &w.holder }), true
 	fn()
 	st.locked = false
 	st.lock.Unlock()
 }
 
-func (st *stallStage) dump(holders []*Worker) (stall.State, []string) {
-	if !st.locked || slices.ContainsFunc(holders, func(w *Worker) bool { return !slices.Contains(st.queued, w) }) {
+func (st *stallStage) dump(holders []*holder) (stall.State, []string) {
+	if !st.locked || slices.ContainsFunc(holders, func(h *holder) bool { return !slices.Contains(st.queued, h) }) {
 		return stall.Busy, nil
 	}
 	return stall.Locked, nil
@@ -275,7 +275,7 @@ func TestExploreWatchdog(t *testing.T) {
 	}
 	exploreInside(t, "raises_the_cap_on_Block", Config{Workers: 1}, func(s *Scheduler) {
 		newStallStage(s)
-		s.blockers.inside.Add(s.config.maxBlocked()) // as if that many were inside already
+		s.blocked.Add(defaultMaxBlocked) // as if that many were inside already
 		gate := syncx.NewParker()
 		must.NoError(s.Submit(func(w *Worker) { w.Block(gate.Park) }))
 		must.NoError(s.Submit(func(*Worker) { gate.Unpark() }))
@@ -287,7 +287,8 @@ const stallRoom = 4
 func newStallStage(s *Scheduler) *stallStage {
 	explore.SetTick(time.Nanosecond) // on a clock that stands still, the watchdog's timer gives up
 	st := &stallStage{Scheduler: s}
-	s.inspect, s.stallLog, s.stuckLog = st.dump, true, true
+	s.startWatchdog(st.dump)
+	s.stallLog, s.stuckLog = true, true
 	return st
 }
 

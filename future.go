@@ -78,12 +78,12 @@ func async[T any](ctx context.Context, s *Scheduler, fn func(*Worker) (T, error)
 	f.fn = fn
 	p := &f.promise
 	if after == nil {
-		p.open(ctx, s, lifetime.Holds, &r)
+		p.open(ctx, s, lifetime.Holds, r.origin)
 	} else {
 		p.s, p.maker, p.inside = s, r.caller, r.inside
 		p.life.InitBeside(&after.life, uint8(r.rank))
 	}
-	if err := s.admit(&r); err != nil {
+	if err := s.admit(r.origin); err != nil {
 		f.fn, p.err = nil, s.reject(err)
 		p.settle()
 		return f
@@ -122,7 +122,7 @@ func (p *promise) begin(b body, r *request) {
 	if err := p.start(withTimeout(b, r.timeout), r, 0); err != nil {
 		forget(b)
 		p.err = p.s.reject(err)
-		p.release(1, r.caller, false)
+		p.release(1, r.caller, nil)
 	}
 }
 

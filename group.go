@@ -5,6 +5,7 @@ import (
 
 	"github.com/skua/skua/internal/lifetime"
 	"github.com/skua/skua/internal/syncx"
+	"github.com/skua/skua/internal/tracing"
 )
 
 // A Group is a set of tasks that succeed or fail together: the first error cancels the rest. It serves
@@ -14,7 +15,7 @@ type Group struct {
 	scope   scope
 	limiter limiter
 	refused context.Context // in place of the scope, if the group was made with a bad argument
-	traced  tracedTask
+	traced  tracing.Task
 }
 
 // Group returns an empty group whose tasks see a context derived from ctx. A bad argument gives a group
@@ -30,9 +31,9 @@ func (s *Scheduler) Group(ctx context.Context) *Group {
 	}
 	var r request
 	r.identify(ctx, s)
-	ctx, g.traced = traceTask(ctx, "skua.Group")
+	ctx, g.traced = tracing.NewTask(ctx, "skua.Group")
 	sc.owner, g.limiter.scope = &g.limiter, sc
-	sc.open(ctx, s, lifetime.Borrows, &r)
+	sc.open(ctx, s, lifetime.Borrows, r.origin)
 	syncx.Preset(&sc.facts.bits, neverInsists|shared)
 	sc.acceptSponsor(r.caller, nil)
 	return g
@@ -103,7 +104,7 @@ func (g *Group) start(fn fallible, opts []Option, try bool) error {
 		if err = g.queueTask(withTimeout(fn, r.timeout), &r, try); err == nil {
 			return nil
 		}
-		defer sc.release(1, nil, false)
+		defer sc.release(1, nil, nil)
 	} else if isServed(err) {
 		return err
 	}
@@ -127,7 +128,7 @@ func (g *Group) takeUnit(r *request) error {
 		}
 		err := s.refusal(r.inside)
 		if err == nil && n == 0 {
-			err = s.admit(r)
+			err = s.admit(r.origin)
 		}
 		if err != nil || sc.pending.CompareAndSwap(n, n+1) {
 			return err
@@ -207,7 +208,7 @@ func (g *Group) Wait() error {
 	defer sc.close()
 	for sc.pending.Load() >= 0 {
 		if sc.pending.CompareAndSwap(0, sealed) {
-			g.traced.end()
+			g.traced.End()
 		} else {
 			sc.await(caller, terms{inline: caller == sc.maker}, sc.idle, nil)
 		}

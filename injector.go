@@ -1,9 +1,8 @@
 package skua
 
 import (
-	"slices"
-
 	"github.com/skua/skua/internal/fifo"
+	"github.com/skua/skua/internal/pace"
 	"github.com/skua/skua/internal/syncx"
 )
 
@@ -36,14 +35,17 @@ type injector struct {
 	_       syncx.CacheLine
 
 	in struct {
-		mu syncx.Mutex
-		entrance
+		mu      syncx.Mutex
+		entered tally // tasks that ever took a place
+		prepaid int64 // plain tasks that are counted as pending, and have yet to come
 	}
 	_ syncx.CacheLine
 
 	out struct {
-		mu syncx.Mutex
-		exit
+		mu      syncx.Mutex
+		left    tally  // tasks that ever gave their place back
+		wanted  bool   // a caller may be waiting for one
+		chained uint64 // as in counters, for pickPlain, which has this lock anyway
 	}
 	_ syncx.CacheLine
 
@@ -106,52 +108,24 @@ func (q *injector) pop(l *lane, r rank) (wk work) {
 	return wk
 }
 
-// queuedJobs returns the jobs in all lanes.
-func (s *Scheduler) queuedJobs() (all []ticket) {
-	q := &s.injector
-	q.in.mu.Lock()
-	defer q.in.mu.Unlock()
+// tally counts tasks by rank.
+type tally [ranks]int64
+
+func (t *tally) total() int64 { return t[highRank] + t[normalRank] + t[lowRank] }
+
+func (t *tally) upTo(r rank) (n int64) {
+	for _, count := range t[:r+1] {
+		n += count
+	}
+	return n
+}
+
+// lockOut takes the consumers' lock for a slot. If that meets another, it keeps away for a while.
+func (q *injector) lockOut(taker *pace.Trail) {
+	if q.out.mu.TryLock() {
+		taker.Alone()
+		return
+	}
+	syncx.Pause(taker.Met())
 	q.out.mu.Lock()
-	defer q.out.mu.Unlock()
-	from := []*lanes{&q.resumed, &q.aside, &q.fresh}
-	for _, sl := range s.allSlots() {
-		if pins := sl.pinned.Load(); pins != nil {
-			from = append(from, pins)
-		}
-	}
-	for _, ls := range from {
-		for r := range ranks {
-			all = slices.AppendSeq(all, ls[r].Jobs())
-		}
-	}
-	return all
-}
-
-// enqueue queues a job that is ready and takes no room, and wakes a slot for it. pin is its slot, if
-// it is pinned.
-func (s *Scheduler) enqueue(t ticket, pin int32) {
-	into := &s.injector.fresh
-	if t.state&vital != 0 {
-		into = &s.injector.resumed
-	}
-	s.enqueueIn(into, t, pin)
-}
-
-func (s *Scheduler) enqueueIn(into *lanes, t ticket, pin int32) {
-	s.injector.in.mu.Lock()
-	home := s.pushToLane(into, work{ticket: t}, pin)
-	s.injector.in.mu.Unlock()
-	s.wake(home)
-	s.alertWatchdog()
-}
-
-// pushToLane pushes wk, and returns the slot that it is pinned to, or nil. It needs in.mu, under which
-// Resize moves the lanes of surplus slots.
-func (s *Scheduler) pushToLane(into *lanes, wk work, pin int32) (home *slot) {
-	if wk.state&pinned != 0 {
-		home = s.allSlots()[pin%s.workers.Load()]
-		into = home.pinnedLanes()
-	}
-	s.injector.push(into, wk)
-	return home
 }

@@ -11,6 +11,7 @@ package skua
 // so that the next fork offers a half in place of the one that it took.
 
 import (
+	"github.com/skua/skua/internal/freelist"
 	"github.com/skua/skua/internal/goid"
 	"github.com/skua/skua/internal/lifetime"
 	"github.com/skua/skua/internal/pace"
@@ -95,6 +96,30 @@ const (
 	halfEnded
 )
 
+// A frame is a fork with its types.
+type frame[A, R any] struct {
+	fork
+	callee callee[A, R]
+	arg    A
+	result R
+}
+
+func (f *frame[A, R]) run(w *Worker) error {
+	f.result = f.callee.call(w, f.arg)
+	return nil
+}
+
+// release frees a frame whose half has been claimed and has ended.
+func (f *frame[A, R]) release(free *freelist.List[frame[A, R]]) {
+	var (
+		noArg    A
+		noResult R
+	)
+	f.scope, f.timed, f.crash = nil, nil, nil
+	f.callee, f.arg, f.result = callee[A, R]{}, noArg, noResult
+	free.Put(f)
+}
+
 // forkJoin returns first(w, a) and second's result for b. It only ever calls first, which can therefore
 // stay on the caller's stack.
 func forkJoin[A, R any](w *Worker, first func(*Worker, A) R, second callee[A, R], a, b A) (ra, rb R) {
@@ -104,13 +129,17 @@ func forkJoin[A, R any](w *Worker, first func(*Worker, A) R, second callee[A, R]
 	if w = w.forker(); w.slot == nil {
 		return first(w, a), second.call(w, b)
 	}
-	pool, trusted := poolOf[frames[A, R]](w), w.grain.Trusted
-	f := pool.take(w)
+	free, trusted := freelist.Of[frame[A, R]](&w.free), w.grain.Trusted
+	f := free.Take()
+	if f == nil {
+		f = new(frame[A, R])
+		f.owner, f.job.body = w, f
+	}
 	f.callee, f.arg = second, b
 	t := w.offer(&f.fork)
-	ra = runFirst(w, t, pool, f, first, a)
+	ra = runFirst(w, t, free, f, first, a)
 	if w.takeBack(t, &f.fork) {
-		pool.put(f)
+		f.release(free)
 		if second.fn != nil { // spelled out, since a frame more for each level would show
 			rb = second.fn(w, b)
 		} else {
@@ -121,7 +150,7 @@ func forkJoin[A, R any](w *Worker, first func(*Worker, A) R, second callee[A, R]
 	}
 	w.trust(false)
 	rb, c := f.result, f.crash
-	pool.put(f)
+	f.release(free)
 	if c != nil {
 		w.relay(c)
 	}
@@ -140,7 +169,7 @@ func (w *Worker) forker() *Worker {
 }
 
 // runFirst runs the first half. If that crashes, the second is dropped or waited for.
-func runFirst[A, R any](w *Worker, t ticket, pool *frames[A, R], f *frame[A, R], first func(*Worker, A) R, a A) R {
+func runFirst[A, R any](w *Worker, t ticket, free *freelist.List[frame[A, R]], f *frame[A, R], first func(*Worker, A) R, a A) R {
 	returned := false
 	defer func() {
 		if returned {
@@ -149,7 +178,7 @@ func runFirst[A, R any](w *Worker, t ticket, pool *frames[A, R], f *frame[A, R],
 		w.takeBack(t, &f.fork)
 		w.trust(false)
 		c := f.crash
-		if pool.put(f); c != nil { // only one crash can go on in the caller
+		if f.release(free); c != nil { // only one crash can go on in the caller
 			w.s.report(c)
 		}
 	}()
@@ -201,16 +230,23 @@ func (f *fork) await(w *Worker) {
 	w.failed = w.failed || f.failed
 }
 
-// runStolen runs a half that the runner has claimed.
-func (w *Worker) runStolen(b body, st jobState) {
-	f, began := b.(interface{ record() *fork }).record(), w.s.now()
-	owner := f.owner
+func (f *fork) isAwaited() bool { return f.progress.Load() == halfAwaited }
+
+// runStolen runs the half on the runner that has claimed it. A half holds no unit, and its failure or
+// crash is its owner's.
+func (f *fork) runStolen(w *Worker, r rank) {
+	owner, began, returned := f.owner, w.s.now(), false
 	w.switchTo(f.scope)
-	w.stolen, w.timed = f, f.timed
+	w.settleCount()
+	w.stolen, w.timed, w.rank = f, f.timed, r
 	f.thief.Store(w)
 	owner.robbed.Add(1)
 	owner.skip.Store(false)
 	defer func() {
+		if !returned {
+			f.crash = w.catch(recover())
+		}
+		w.clearUp()
 		w.stolen, w.failed, f.failed = nil, false, w.failed
 		w.s.judgeTheft(pace.TheftPaid(w.s.now() - began))
 		if w.credit == 0 && len(w.owed) == 0 { // so the scope may end with the half
@@ -218,25 +254,9 @@ func (w *Worker) runStolen(b body, st jobState) {
 		}
 		if f.progress.Swap(halfEnded) == halfAwaited { // f is the owner's again
 			w.leave(false)
-			owner.waiter.wake(w)
+			owner.waiter.wake(&w.holder)
 		}
 	}()
-	w.call(st, nil, b.run)
-}
-
-// trust sets the skip flag to match whether forks are trusted.
-func (w *Worker) trust(trusted bool) {
-	w.grain.Trusted = trusted
-	skip := trusted && w.slot != nil && w.grain.MaySkip(w.slot.deque.size())
-	if skip != w.skip.Load() {
-		w.skip.Store(skip)
-		if skip && !w.grain.MaySkip(w.slot.deque.size()) { // a thief's clearing may just have been undone
-			w.skip.Store(false)
-		}
-	}
-}
-
-func (w *Worker) forgetGrain() {
-	w.grain.Forget()
-	w.trust(false)
+	_ = f.job.body.run(w) // a frame has no error to return
+	returned = true
 }

@@ -46,6 +46,8 @@ func (sc *scope) limiter() *limiter {
 // drained gives back the unit of the barrier that a group holds while it has tasks.
 func (lim *limiter) drained(by *Worker) { lim.scope.s.dismiss(by) }
 
+func (lim *limiter) cancelled() { lim.grantPermits(nil) }
+
 func (lim *limiter) set(limit int64) {
 	lim.limit.Store(limit)
 	lim.noteExcess()
@@ -105,14 +107,14 @@ func (lim *limiter) awaitPermit(caller *Worker) {
 	sc.watch(true)
 	sc.beginNeed(caller != nil)
 	defer sc.endNeed(caller != nil)
-	sc.s.await(caller, &lim.callers, &sc.mu, nil, func(*waiter) bool {
+	sc.s.await(caller.asHolder(), &lim.callers, &sc.mu, nil, func(*waiter) bool {
 		others := lim.callers.first != nil || len(lim.backlog) > 0
 		if lim.crowded.Store(true); others && !sc.cancelled() || !lim.takePermit() {
 			return false
 		}
 		lim.crowded.Store(others)
 		return true
-	}, func() work { return sc.lend(caller, false) })
+	}, func() work { return sc.lend(caller.slotIn(sc.s), false) })
 }
 
 // queue publishes a held job as soon as it has a permit. by is the caller's Worker, or nil.
@@ -125,10 +127,9 @@ func (lim *limiter) queue(h heldJob, by *Worker) {
 	lim.grantPermits(by)
 }
 
-// sendBack is for a claimed task of a group that is everOverfull. If too many are still ahead of it, it gives
-// up its permit for the backlog, and sendBack reports true.
+// sendBack has a claimed task give up its permit for the backlog, if too many are still ahead of it.
 func (lim *limiter) sendBack(claimed ticket, w *Worker) bool {
-	if lim.excess() <= 0 {
+	if !lim.everOverfull.Load() || lim.excess() <= 0 {
 		return false
 	}
 	h := heldJob{ticket: claimed.job.next(claimed.state&(oneUse-1)&^(ready|roomed|limited) | held).open()}

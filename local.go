@@ -2,135 +2,12 @@ package skua
 
 import (
 	"context"
-	"runtime/trace"
 
-	"github.com/skua/skua/internal/goid"
 	"github.com/skua/skua/internal/lifetime"
-	"github.com/skua/skua/internal/locals"
 	"github.com/skua/skua/internal/pace"
+	"github.com/skua/skua/internal/stall"
 	"github.com/skua/skua/internal/syncx"
 )
-
-// A Worker stands for the task that is calling. Used on the goroutine of another task, as when a half
-// of a Join captures the outer Worker, it acts as that task's own. On a goroutine that runs no task,
-// its methods panic with [ErrInvalid].
-type Worker struct {
-	// Others write these. skip is first because Join reads it on every call.
-	skip   syncx.Bool   // Join runs its halves without offering one
-	robbed syncx.Uint32 // how many of its halves have been stolen
-	calm   syncx.Bool   // Canceled may answer false without asking
-	polls  int32        // calls of Canceled by the running job; its own to write
-
-	id      syncx.Uint64 // of its goroutine, while it is that goroutine's innermost Worker and runs tasks
-	s       *Scheduler
-	slot    *slot   // nil while it is suspended or asleep, or after a stall
-	outer   *Worker // the same goroutine's Worker that is waiting in the call that this one serves
-	sponsor *crew   // the Stream whose source its goroutine is; it then runs no task
-
-	visit
-	owed          []ticket // see roster.go
-	locals        locals.Loans
-	barrierCredit int64
-
-	isRunner  bool   // it is a runner
-	blocked   bool   // its task is inside Block
-	capped    bool   // and counts against MaxBlocked
-	uncounted bool   // its last task has completed, and Stats does not know yet
-	gaveWay   bool   // it has left a loop or Stream for other work
-	hosted    uint8  // see hosting
-	relieving *scope // that it was started for, without a slot
-
-	relayed *crash        // the panic that relay last raised
-	exiting *crash        // the Goexit that is ending its goroutine
-	region  *trace.Region // of the wait that it is in
-
-	grain  pace.Grain
-	frames []framePool
-	waiter waiter
-	_      syncx.CacheLine
-}
-
-// registry finds the Worker of the calling goroutine.
-var registry goid.Table[Worker]
-
-func current() *Worker { return registry.Get(goid.Current()) }
-
-func newWorker(s *Scheduler) *Worker {
-	w := &Worker{s: s, visit: visit{scope: &s.root}}
-	w.waiter.parker, w.waiter.worker = syncx.NewParker(), w
-	w.waiter.job.body = &w.waiter
-	return w
-}
-
-// register makes w the Worker of the calling goroutine, in place of outer, which may be nil.
-func (w *Worker) register(id goid.ID, outer *Worker) {
-	registry.Replace(id, outer, w)
-	w.id.Store(uint64(id))
-	if w.outer = outer; outer != nil {
-		outer.id.Store(0)
-	}
-}
-
-func (w *Worker) unregister() {
-	id := w.id.Swap(0)
-	registry.Replace(goid.ID(id), w, w.outer)
-	if outer := w.outer; outer != nil && outer.sponsor == nil {
-		outer.id.Store(id)
-		outer.exiting = w.exiting
-	}
-	w.outer, w.exiting = nil, nil
-}
-
-// keptOwed trades regrowth against the memory of an idle Worker.
-const keptOwed = 256
-
-// tidy lets go of what its tasks have left, before the Worker is put aside.
-func (w *Worker) tidy() {
-	if cap(w.owed) > keptOwed {
-		w.owed = nil
-	}
-	w.locals = locals.Loans{}
-	w.grain.Reserve = 0
-	for _, pool := range w.frames {
-		pool.trim()
-	}
-}
-
-// within returns the goroutine's Worker in s, or nil. w may be nil.
-func (w *Worker) within(s *Scheduler) *Worker {
-	for w != nil && w.s != s {
-		w = w.outer
-	}
-	return w
-}
-
-// isTaskOf reports whether w, which may be nil, runs tasks for s.
-func (w *Worker) isTaskOf(s *Scheduler) bool { return w != nil && w.s == s && w.sponsor == nil }
-
-// slotIn returns w's slot if it has one of s's. w may be nil.
-func (w *Worker) slotIn(s *Scheduler) *slot {
-	if w == nil || w.s != s {
-		return nil
-	}
-	return w.slot
-}
-
-// own returns the Worker of the calling task, which is nearly always w.
-func (w *Worker) own() *Worker {
-	id := goid.Current()
-	if w != nil && w.id.Load() == uint64(id) {
-		return w
-	}
-	return w.standIn(id)
-}
-
-func (w *Worker) standIn(id goid.ID) *Worker {
-	own := registry.Get(id)
-	if w == nil || w.s == nil || own == nil || own.sponsor != nil {
-		panic(errStrayWorker)
-	}
-	return own
-}
 
 // ID returns the number of the slot that the task holds now, from 0 up, or -1 if it holds none, as
 // inside Block. It may change across a Join or a wait.
@@ -161,15 +38,6 @@ func (w *Worker) Context() context.Context {
 		w.view = lifetime.NewView(w.sharedContext(), &w.s.domain, uint8(w.rank))
 	}
 	return w.view
-}
-
-// sharedContext returns the context of all the tasks of w's scope.
-func (w *Worker) sharedContext() context.Context {
-	if w.scope.isRoot() {
-		return w.s.domain.Context()
-	}
-	w.scope.facts.add(shared)
-	return w.scope.context()
 }
 
 // Spawn starts task without waiting for it. It never blocks and is never refused. The slot runs its
@@ -206,4 +74,84 @@ func (w *Worker) Yield() {
 		w.offerNetworkTurn()
 		w.giveTurn(pace.AtYield, -1)
 	}
+}
+
+// Block runs fn, which does I/O or waits on a lock or channel, and lets another task use the slot
+// meanwhile. It takes a slot again before it returns or panics. Inside fn, Join is serial, Spawn uses
+// the shared queue and ID is -1.
+func (w *Worker) Block(fn func()) {
+	if w = w.own(); fn == nil {
+		panic(errNilFunction)
+	}
+	if w.blocked {
+		fn()
+		return
+	}
+	w.s.countBlocked(1)
+	defer w.s.countBlocked(-1)
+	w.withoutSlot(func() {
+		stall.EnterBlocking()
+		w.capped = true
+		defer func() {
+			w.capped = false
+			stall.LeaveBlocking()
+		}()
+		fn()
+	})
+}
+
+// Blocking is [Worker.Block] for a function with a result.
+func Blocking[R any](w *Worker, fn func() (R, error)) (result R, err error) {
+	if fn == nil {
+		return result, errNilFunction
+	}
+	w.Block(func() { result, err = fn() })
+	return result, err
+}
+
+// manyPolls is how often a task asks before it turns calm: asking against the cost of a watch
+// (app/cancellable-search).
+const manyPolls = 256
+
+// Canceled reports whether [Worker.Context] has ended. It is cheap enough to call at every fork. Once it
+// has returned true, the enclosing call counts as cut short, and returns the context's error.
+//
+// A task that has asked hundreds of times hears of a deadline, or of the end of the caller's own context,
+// as a [context.AfterFunc] does: a moment later. Meanwhile its Worker answers for it, even where another
+// task has captured that.
+func (w *Worker) Canceled() (canceled bool) {
+	inlined(func() { canceled = (w == nil || !w.calm.Load()) && w.poll() })
+	return canceled
+}
+
+func (w *Worker) poll() bool {
+	w = w.own()
+	if w.polls <= int32(syncx.Tuned(manyPolls, 1)) {
+		w.polls++
+	} else if w.timed == nil && w.slot != nil && !w.failed {
+		w.turnCalm()
+	}
+	var cut error
+	switch {
+	case w.scope.isRoot() && w.timed == nil && w.s.domain.Context().Err() == nil: // which Abort ends last
+		return false
+	case w.scope.cancelled():
+	case w.timed != nil && w.timed.Ended():
+		cut = lifetime.CutError(w.timed)
+	default:
+		return false
+	}
+	if w.loseCalm(); !w.failed {
+		w.fail(cut)
+	}
+	return true
+}
+
+func (w *Worker) turnCalm() {
+	if sc := w.scope; !sc.isRoot() {
+		sc.watch(false)
+	}
+	w.polls = 1
+	w.calm.Store(true)
+	w.s.anyCalm.Store(true)
 }

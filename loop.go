@@ -2,15 +2,10 @@ package skua
 
 // How a loop is shared.
 //
-// A loop is a range of offsets, kept as a list of pieces. Each member of the loop has one piece, and runs
-// it from the front, a stretch at a time. A member whose piece is used up takes one that another has
-// left, or else the back half of the longest. The caller is the first member. To get more, a member puts
-// one invitation on its deque; whoever takes that joins, and puts out the next. So a loop that is over
-// before anybody comes costs one push, and its Limit is just a bound on the members.
-//
-// Some loops make several passes over a range, as Filter does, and whoever puts down the last piece of one
-// begins the next. A pass may have a bound that moves as it runs, as Find's does. Its members then take
-// the lowest offsets first, a stretch at a time. bridge.Pass lists what a pass can ask for.
+// Package split divides a loop's range among its members, which run it a stretch at a time. The caller is
+// the first member. To get more, a member puts one invitation on its deque; whoever takes that joins, and
+// puts out the next. So a loop that is over before anybody comes costs one push, and its Limit is just a
+// bound on the members.
 //
 // A stretch starts at one item, so that long items spread at once, and then follows the measured speed,
 // so that cheap ones run without interruption. Between stretches, a helper leaves if other work wants
@@ -20,13 +15,12 @@ package skua
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/skua/skua/internal/bridge"
-	"github.com/skua/skua/internal/clock"
 	"github.com/skua/skua/internal/errpair"
 	"github.com/skua/skua/internal/pace"
+	"github.com/skua/skua/internal/split"
 	"github.com/skua/skua/internal/syncx"
 )
 
@@ -37,30 +31,11 @@ const leastMembers, membersPerWorker = 64, 4
 const invited, oneSeat = 1, 2
 
 type loop struct {
-	scope  scope
-	caller *Worker
-	limit  int64
-	seats  syncx.Int64 // one for each member and for the invitation, and whether that is out
-
-	mu        syncx.Mutex // taken before any piece's
-	pass      bridge.Pass[*Worker]
-	concluded bool     // somebody has found the pass complete
-	pieces    []*piece // those that have a member, or offsets left
-	first     piece
-	list      [4]*piece // backs pieces, while that is short
-}
-
-// A member is one goroutine's part in a loop.
-type member struct {
-	*loop
-	w      *Worker
-	pass   bridge.Pass[*Worker]
-	piece  *piece
-	step   uint64
-	lo, hi uint64        // the stretch that it has claimed
-	rest   bool          // its piece has more
-	more   bool          // there may be work for others besides
-	setup  time.Duration // that its first stretch took, if each piece has a body of its own
+	scope   scope
+	caller  *Worker
+	limit   int64
+	seats   syncx.Int64 // one for each member and for the invitation, and whether that is out
+	offsets split.Range[*Worker]
 }
 
 // runLoop runs a loop as one task. It reuses the record of one that nobody else has seen.
@@ -74,7 +49,7 @@ func (s *Scheduler) runLoop(ctx context.Context, spec *bridge.Loop[*Worker]) err
 	if l.limit == 0 {
 		l.limit = max(leastMembers, membersPerWorker*int64(s.workers.Load()))
 	}
-	l.begin(spec.Pass)
+	l.offsets.Begin(spec.Pass)
 	syncx.Preset(&l.seats, oneSeat)
 	err := s.run(ctx, &l.scope, &r, loopCall, func(w *Worker) error {
 		l.caller = w
@@ -85,16 +60,6 @@ func (s *Scheduler) runLoop(ctx context.Context, spec *bridge.Loop[*Worker]) err
 		s.spareLoops.Put(l)
 	}
 	return err
-}
-
-// begin makes pass the loop's work. It needs mu, once the loop has started.
-func (l *loop) begin(pass bridge.Pass[*Worker]) {
-	p := &l.first
-	if l.pieces != nil {
-		p = new(piece)
-	}
-	p.end, l.pass, l.concluded = pass.Size, pass, false
-	l.pieces = append(l.list[:0], p)
 }
 
 // invite puts out an invitation, unless one is out or the loop is full.
@@ -137,59 +102,68 @@ func (l *loop) run(w *Worker) error {
 
 // work runs stretches until there is none for w, or w should leave. opens is set for the loop's first member.
 func (l *loop) work(w *Worker, opens bool) error {
-	s, m := w.s, member{loop: l, w: w}
-	if opens && l.pass.Bound == nil { // nobody else is here yet
-		m.pass, m.piece, m.step, m.rest, l.first.taken = l.pass, &l.first, 1, true, true
-	}
-	var began, mark time.Duration
+	var (
+		m           split.Member[*Worker]
+		began, mark time.Duration
+	)
+	s, helps, virtual := w.s, w != l.caller, w.s.clock.Virtual()
+	m.Join(&l.offsets, opens, virtual)
 	for leaving, timed := false, false; ; {
-		if leaving || !m.rest || !m.claim() {
-			if timed = false; !m.move(leaving) {
+		if leaving || !m.Rest || !m.Claim() {
+			if outcome := m.Move(leaving); outcome != split.Moved {
+				l.leave(w, outcome)
 				return nil
 			}
+			timed = false
 		}
-		if !timed && (m.more || m.rest || w != l.caller) {
+		if !timed && (m.More || m.Rest || helps) {
 			mark, timed = s.now(), true
 			began = cmp.Or(began, mark)
 		}
-		first := m.piece.body == nil
-		ran, ok := m.stretch()
+		setsUp := m.StartsSection()
+		ran, ok := l.stretch(w, &m)
 		if !ok {
 			return nil
 		}
-		if !timed || !m.rest && !m.more && w == l.caller { // there is nothing to learn for
+		if !timed || !m.Rest && !m.More && !helps { // there is nothing to learn for
 			continue
 		}
 		now := s.now()
-		if first && m.pass.Sections != nil {
-			m.setup = now - mark
+		if setsUp {
+			m.Setup = now - mark
 		}
-		limit := pace.BlindLimit(m.pass.Size, int(s.workers.Load()), s.clock.Virtual(), m.pass.Whole)
-		m.step, mark = pace.NextStep(m.step, ran, now-mark, limit), now
+		limit := pace.BlindLimit(m.Pass.Size, int(s.workers.Load()), virtual, m.Pass.Whole)
+		m.Step, mark = pace.NextStep(m.Step, ran, now-mark, limit), now
 		s.noteProgress(now - began)
 		w.offerNetworkTurn()
-		leaving = w != l.caller && w.helperIsWanted(now)
+		leaving = helps && w.helperIsWanted(now)
 	}
 }
 
-// stretch runs the offsets that the member has claimed, or those before an alarm, and returns how many.
-// It reports false if the loop has failed or been cancelled.
-func (m *member) stretch() (ran uint64, ok bool) {
-	w, p, sc := m.w, m.piece, &m.scope
-	alarm := w.s.alarm.listen(m.hi-m.lo > 1 && !m.pass.Whole)
-	if sc.cancelled() && !m.pass.Sure {
+// leave gives up w's seat.
+func (l *loop) leave(w *Worker, why split.Outcome) {
+	if why == split.Complete {
+		l.scope.facts.add(complete)
+	}
+	if l.seats.Add(-oneSeat); why == split.WorkLeft {
+		w.gaveWay = true
+		l.invite(w)
+	}
+}
+
+// stretch runs the offsets that m has claimed, or those before an alarm, and returns how many. It reports
+// false if the loop has failed or been cancelled.
+func (l *loop) stretch(w *Worker, m *split.Member[*Worker]) (ran uint64, ok bool) {
+	sc, alarm := &l.scope, w.s.listen(m.Hi-m.Lo > 1 && !m.Pass.Whole)
+	if sc.cancelled() && !m.Pass.Sure {
 		return 0, false
 	}
-	if m.more {
-		m.invite(w)
+	if m.More {
+		l.invite(w)
 	}
-	if p.body == nil {
-		if p.body = m.pass.Body; m.pass.Sections != nil {
-			p.body = m.pass.Sections.From(m.lo)
-		}
-	}
+	body := m.Body()
 	w.forgetGrain()
-	next, err := p.body.Run(w, m.pass.Base, m.lo, m.hi, alarm)
+	next, err := body.Run(w, m.Pass.Base, m.Lo, m.Hi, alarm)
 	if err != nil {
 		if cut := sc.context().Err(); cut != nil && errpair.Covers(err, cut) {
 			err = nil // the item did not fail, but was cut short
@@ -197,81 +171,17 @@ func (m *member) stretch() (ran uint64, ok bool) {
 		w.fail(err)
 		return 0, false
 	}
-	if next < m.hi {
-		p.mu.Lock()
-		p.next, m.rest = next, true
-		p.mu.Unlock()
+	if next < m.Hi {
+		m.GiveBack(next)
 	}
-	return next - m.lo, true
+	return next - m.Lo, true
 }
 
-// move gives up the member's piece and claims a stretch of another, unless it is leaving. If it reports
-// false, the member has left. Whoever gives up the last piece of a pass starts the next.
-func (m *member) move(leaving bool) bool {
-	for {
-		m.mu.Lock()
-		m.pass = m.loop.pass
-		spare := m.putDown()
-		found := m.takeUp(spare, leaving)
-		concludes := !m.concluded && !found && !slices.ContainsFunc(m.pieces, func(p *piece) bool { return p.taken })
-		m.concluded = m.concluded || concludes
-		m.mu.Unlock()
-		switch {
-		case found && !leaving:
-			return true
-		case concludes && m.nextPass():
-			continue
-		}
-		if m.seats.Add(-oneSeat); found {
-			m.w.gaveWay = true
-			m.invite(m.w)
-		}
-		return false
-	}
-}
-
-// nextPass follows a pass that has been completed, and reports whether there is another.
-func (m *member) nextPass() bool {
-	var next bridge.Pass[*Worker]
-	if m.pass.Sections != nil {
-		next = m.pass.Sections.Then()
-	} else if m.pass.Then != nil {
-		next = m.pass.Then()
-	}
-	if next.Body == nil {
-		m.scope.facts.add(complete)
-		return false
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.begin(next)
-	m.step = 0
-	return true
-}
-
-// An alarm tells the members of all loops to break off their stretches.
-type alarm struct {
-	rings syncx.Uint32
-	set   syncx.Bool // it will ring within pace.TurnTime
-	_     syncx.CacheLine
-	timer clock.Timer
-}
-
-// listen returns what a stretch must test. If wind is set, the alarm will ring in time for it.
-func (a *alarm) listen(wind bool) bridge.Alarm {
-	heard := bridge.Alarm{Rings: &a.rings, Heard: a.rings.Load()} // first: a ring follows the clearing of set
-	if wind && !a.set.Load() && a.set.CompareAndSwap(false, true) {
-		a.timer.Set(pace.TurnTime, func() {
-			a.set.Store(false)
-			a.rings.Add(1)
-		})
+// listen returns the alarm that a stretch must test. If wind is set, it will ring in time for that.
+func (s *Scheduler) listen(wind bool) bridge.Alarm {
+	heard := bridge.Alarm{Rings: &s.rings, Heard: s.rings.Load()} // first, so that the ring comes after it
+	if wind {
+		s.alarm.Request(pace.TurnTime)
 	}
 	return heard
-}
-
-// ring has stretches break off now. Unless the alarm is set, none is listening.
-func (a *alarm) ring() {
-	if a.set.Load() {
-		a.rings.Add(1)
-	}
 }

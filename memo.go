@@ -116,11 +116,11 @@ func (m *Memo[K, V]) begin(ctx context.Context, key K, e *memoEntry[K, V]) error
 	}
 	r := request{roomless: true}
 	r.identify(ctx, m.s)
-	if err := m.s.admit(&r); err != nil {
+	if err := m.s.admit(r.origin); err != nil {
 		return m.s.reject(err)
 	}
 	e.future.fn = func(w *Worker) (V, error) { return m.fn(w, key) }
-	e.future.promise.open(context.WithValue(m.ctx, vertexKey{}, &e.vertex), m.s, lifetime.Holds, &r)
+	e.future.promise.open(context.WithValue(m.ctx, vertexKey{}, &e.vertex), m.s, lifetime.Holds, r.origin)
 	e.future.promise.begin(&e.future, &r)
 	e.begun.Store(true)
 	return nil

@@ -1,39 +1,11 @@
 package skua
 
 import (
-	"cmp"
-	"fmt"
 	"log/slog"
 	"runtime"
 	"runtime/debug"
 	"strings"
 )
-
-// A PanicError is the failure of a task that panicked or called [runtime.Goexit].
-type PanicError struct {
-	Value any    // the argument of panic, or ErrGoexit
-	Stack []byte // the stack where it happened
-
-	culprit string // the item of a Stream that panicked, or ""
-}
-
-// Error gives the value, without the stack.
-func (e *PanicError) Error() string {
-	return fmt.Sprintf("skua: %s panicked: %v", cmp.Or(e.culprit, "task"), e.Value)
-}
-
-// Unwrap returns Value if that is an error, and nil otherwise.
-func (e *PanicError) Unwrap() error {
-	err, _ := e.Value.(error)
-	return err
-}
-
-// A crash is a panic or a Goexit, caught while its stack is still there.
-type crash struct {
-	*PanicError
-	goexit   bool
-	reported bool // to OnPanic; a Goexit passes through every task on its stack, and is reported once
-}
 
 // newCrash describes the crash in progress, given what recover returned.
 func newCrash(recovered any) *crash {
@@ -84,10 +56,6 @@ func panicIsRelayed() bool {
 // crashed handles the crash of a job whose state was st, given what recover returned.
 func (w *Worker) crashed(recovered any, st jobState) {
 	c := w.catch(recovered)
-	if st&half != 0 {
-		w.stolen.crash = c
-		return
-	}
 	w.fail(c.PanicError)
 	if sc := w.scope; c.goexit && st&exitsCaller != 0 {
 		sc.mu.Lock()

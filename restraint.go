@@ -23,16 +23,16 @@ type restraint struct {
 
 // worthRobbing watches a shallow deque for a moment, and reports false if it is empty or its oldest
 // job goes meanwhile: the owner was about to take that.
-func (s *Scheduler) worthRobbing(victim *slot) bool {
+func (p *pool) worthRobbing(victim *slot) bool {
 	top, j := victim.deque.oldest()
 	if j == nil {
 		return false
 	}
 	size, st := victim.deque.size(), j.load()
-	if spins := pace.Hesitation(size, s.futile.Load(), st&invitation != 0); spins > 0 {
+	if spins := pace.Hesitation(size, p.futile.Load(), st&invitation != 0); spins > 0 {
 		syncx.Pause(spins)
 		if now, still := victim.deque.oldest(); now != top || still == nil || j.load() != st {
-			s.noteFutile(max(size, 1))
+			p.noteFutile(max(size, 1))
 			return false
 		}
 	}
@@ -42,12 +42,12 @@ func (s *Scheduler) worthRobbing(victim *slot) bool {
 // worthSpinning reports whether a busy slot has been forking, and a core is free to wait for it.
 // Spinning for the injector does not pay: its producer is often a goroutine that the last task woke,
 // which Go has queued behind the spinner, and a sleep lets a backlog form.
-func (s *Scheduler) worthSpinning() bool {
-	searching := s.searching.Load()
-	if searching > s.maxSpinners || s.idleCount.Load()+searching >= s.workers.Load() {
+func (p *pool) worthSpinning() bool {
+	searching := p.searching.Load()
+	if searching > p.maxSpinners || p.idleCount.Load()+searching >= p.workers.Load() {
 		return false
 	}
-	for range s.offering(0) {
+	for range p.offering(0) {
 		return true
 	}
 	return false
@@ -67,16 +67,16 @@ func (sl *slot) linger(over func() bool) {
 		}
 		syncx.Pause(pace.Pause)
 	}
-	sl.expectsWork = !over() && sl.s.searching.Load() < sl.s.maxSpinners
+	sl.expectsWork = !over() && sl.pool.searching.Load() < sl.pool.maxSpinners
 }
 
 // hasBetterUse reports whether the slot, or its core, should not spin. Holder only.
 func (sl *slot) hasBetterUse() bool {
-	s := sl.s
-	if s.workers.Load()-s.idleCount.Load() > 2*s.maxSpinners || sl.demand(normalRank) != noDemand {
+	p := sl.pool
+	if p.workers.Load()-p.idleCount.Load() > 2*p.maxSpinners || sl.demand(normalRank) != noDemand {
 		return true
 	}
-	for peer := range s.offering(0) {
+	for peer := range p.offering(0) {
 		if size := peer.deque.size(); size > 1 || size == 1 && peer == sl {
 			return true
 		}
@@ -85,53 +85,53 @@ func (sl *slot) hasBetterUse() bool {
 }
 
 // judgeTheft follows a stolen half, or help with a loop.
-func (s *Scheduler) judgeTheft(paid bool) {
+func (p *pool) judgeTheft(paid bool) {
 	if paid {
-		s.noteUseful()
+		p.noteUseful()
 	} else { // but this alone starts no doze: a narrow tree has runs of tiny halves too
-		syncx.RaiseBelow(&s.futile, pace.MaxRegrets)
+		syncx.RaiseBelow(&p.futile, pace.MaxRegrets)
 	}
 }
 
 // judgeRobbedCall follows a Run or loop that thieves took part in. If no recent theft has paid, the
 // job was tiny as a whole, and not a narrow part of a large one.
-func (s *Scheduler) judgeRobbedCall() {
-	if s.futile.Load() > 0 {
-		s.noteFutile(pace.DozeDepth)
+func (p *pool) judgeRobbedCall() {
+	if p.futile.Load() > 0 {
+		p.noteFutile(pace.DozeDepth)
 	}
 }
 
-func (s *Scheduler) noteUseful() {
-	if s.futile.Load() > 0 {
-		s.futile.Store(0)
+func (p *pool) noteUseful() {
+	if p.futile.Load() > 0 {
+		p.futile.Store(0)
 	}
 }
 
 // noteFutile follows a vain attempt on a deque of the given size, and may start a doze. Two callers at
 // once may lose a count, which only puts the doze off.
-func (s *Scheduler) noteFutile(size int64) {
-	if s.clock.Virtual() { // there a doze would add to elapsed time
+func (p *pool) noteFutile(size int64) {
+	if p.clock.Virtual() { // there a doze would add to elapsed time
 		return
 	}
-	now := s.now()
-	run, depth := pace.CountFutile(s.futile.Load(), now-time.Duration(s.futileAt.Swap(int64(now))), size)
-	s.futile.Store(run)
-	if before := s.dozing.Load(); depth > before && s.dozing.CompareAndSwap(before, depth) {
-		s.dozeTimer.Set(pace.DozeTime, s.endDoze)
+	now := p.now()
+	run, depth := pace.CountFutile(p.futile.Load(), now-time.Duration(p.futileAt.Swap(int64(now))), size)
+	p.futile.Store(run)
+	if before := p.dozing.Load(); depth > before && p.dozing.CompareAndSwap(before, depth) {
+		p.dozeTimer.Set(pace.DozeTime, p.endDoze)
 	}
 }
 
 // noteProgress follows some work of a deque's owner that took elapsed. Slow work ends a doze at once.
-func (s *Scheduler) noteProgress(elapsed time.Duration) {
+func (p *pool) noteProgress(elapsed time.Duration) {
 	if elapsed > pace.SlowWork {
-		if s.noteUseful(); s.dozing.Load() > 0 {
-			s.endDoze()
+		if p.noteUseful(); p.dozing.Load() > 0 {
+			p.endDoze()
 		}
 	}
 }
 
 // endDoze takes the last look that the doze has put off.
-func (s *Scheduler) endDoze() {
-	s.dozing.Store(0)
-	s.wakeIfWork()
+func (p *pool) endDoze() {
+	p.dozing.Store(0)
+	p.wakeIfWork()
 }

@@ -11,6 +11,7 @@ package skua
 // that will start before its own: those that came earlier, and are at least as urgent.
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/skua/skua/internal/lifetime"
@@ -22,33 +23,19 @@ const (
 	defaultWaitAt   = 1 << 14 // keeps an import from reading all its input into the queue
 )
 
-// tally counts tasks by rank.
-type tally [ranks]int64
-
-func (t *tally) total() int64 { return t[highRank] + t[normalRank] + t[lowRank] }
-
-func (t *tally) upTo(r rank) (n int64) {
-	for _, count := range t[:r+1] {
-		n += count
-	}
-	return n
-}
-
-// entrance is the producers' half of the accounts. injector.in.mu guards it.
-type entrance struct {
-	refuseAt, waitAt int64 // the room for Submit, and for calls that wait
-	entered          tally // tasks that ever took a place
-	knownLeft        tally // exit.left as last read
-	waiting          tally // callers in each line
+// room is what producers know of the free places, and who waits for one. injector.in.mu guards it.
+type room struct {
+	refuseAt, waitAt int64 // the places for Submit, and for calls that wait
+	knownLeft        tally // injector.out.left as last read
 	lines            [ranks]waitList
-	prepaid          int64 // units of the barrier, for plain tasks
 }
 
-// exit is the consumers' half. injector.out.mu guards it.
-type exit struct {
-	left    tally  // tasks that ever gave their place back
-	wanted  bool   // a caller may be waiting for one
-	chained uint64 // as in counters, for nextPlain, which has this lock anyway
+func (rm *room) init(limit int64) {
+	rm.refuseAt, rm.waitAt = cmp.Or(limit, defaultRefuseAt), cmp.Or(limit, defaultWaitAt)
+}
+
+func (rm *room) waiting() int64 {
+	return rm.lines[highRank].len + rm.lines[normalRank].len + rm.lines[lowRank].len
 }
 
 // An arrival is a new task on its way into the injector. Its job, if it has one, is not yet open.
@@ -58,109 +45,103 @@ type arrival struct {
 	inside bool // it is admitted during a drain
 
 	// While its caller waits.
-	position int64  // how many tasks had come before it, of those that it counts
-	inLine   *int64 // its line's count, which whoever takes it out of line lowers
+	position int64 // how many tasks had come before it, of those that it counts
 	refusal  error
 }
 
-// line returns the line for a task of rank r, which is also the last rank that the task counts.
-func (in *entrance) line(r rank, room int64) rank {
-	if room == in.refuseAt {
+// line returns the line for a task of rank r that has so many places, which is also the last rank that
+// the task counts.
+func (rm *room) line(r rank, places int64) rank {
+	if places == rm.refuseAt {
 		return lowRank
 	}
 	return r
 }
 
-func (in *entrance) surelyHasRoom(room int64) bool {
-	return in.entered.total()+in.waiting.total()-in.knownLeft.total() < room
+// surelyHasRoom needs in.mu.
+func (p *pool) surelyHasRoom(places int64) bool {
+	return p.injector.in.entered.total()+p.room.waiting()-p.room.knownLeft.total() < places
 }
 
 // hasRoom needs in.mu.
-func (q *injector) hasRoom(r rank, room int64) bool {
-	in := &q.in.entrance
-	if in.surelyHasRoom(room) {
+func (p *pool) hasRoom(r rank, places int64) bool {
+	if p.surelyHasRoom(places) {
 		return true
 	}
+	q, rm := &p.injector, &p.room
 	q.out.mu.Lock()
-	in.knownLeft = q.out.left
+	rm.knownLeft = q.out.left
 	q.out.mu.Unlock()
-	line := in.line(r, room)
-	return in.entered.upTo(line)+in.waiting[line]-in.knownLeft.upTo(line) < room
+	line := rm.line(r, places)
+	return q.in.entered.upTo(line)+rm.lines[line].len-rm.knownLeft.upTo(line) < places
 }
 
-// tryInject is inject for a plain pool's case: a Normal task, for which a unit and a place are at hand
-// (submit/empty-1-producer). If it reports false, nothing has changed and inject decides.
-func (s *Scheduler) tryInject(task Task, room int64) bool {
-	if w := current(); task == nil || s.asleep() || w != nil && (w.s != s || w.rank != normalRank) {
-		return false
-	}
-	q := &s.injector
+// tryInject is inject for the commonest case: a plain Normal task, for which a unit and a place are at
+// hand (submit/empty-1-producer). If it reports false, nothing has changed and inject decides.
+func (p *pool) tryInject(task Task, places int64) bool {
+	q := &p.injector
 	q.in.mu.Lock()
-	ok := q.in.prepaid > 0 && q.in.surelyHasRoom(room) && s.refusal(false) == nil
+	ok := q.in.prepaid > 0 && p.surelyHasRoom(places) && p.refusal(false) == nil
 	if ok {
 		q.in.prepaid--
 		q.in.entered[normalRank]++
 		q.usual().Push(task, ticket{}, &q.spares)
 	}
 	q.in.mu.Unlock()
-	if ok && s.needsSearcher() {
-		s.startSearcher(0)
+	if ok && p.needsSearcher() {
+		p.startSearcher(0)
 	}
 	return ok
 }
 
-// inject queues a new task, or refuses it.
-func (s *Scheduler) inject(wk work, r *request) error {
-	q := &s.injector
+// inject queues a new task, unless it is refused or its places are full.
+func (p *pool) inject(a *arrival, places int64) (full bool, _ error) {
 	var home *slot
-	q.in.mu.Lock()
-	err := s.refusal(r.inside)
-	full := err == nil && !q.hasRoom(r.rank, r.room)
+	p.injector.in.mu.Lock()
+	err := p.refusal(a.inside)
+	full = err == nil && !p.hasRoom(a.state.rank(), places)
 	if err == nil && !full {
-		home, err = s.takeRoom(wk, r.pin)
+		home, err = p.takeRoom(a)
 	}
-	q.in.mu.Unlock()
-	switch {
-	case full && r.noWait:
-		return ErrQueueFull
-	case full:
-		return s.awaitRoom(r.waitCtx, arrival{work: wk, pin: r.pin, inside: r.inside}, r.caller)
-	case err == nil:
-		s.wake(home)
+	p.injector.in.mu.Unlock()
+	if err == nil && !full {
+		p.wake(home)
 	}
-	return err
+	return full, err
 }
 
 // takeRoom gives a task its place, and returns the slot that it is pinned to. It needs in.mu.
-func (s *Scheduler) takeRoom(wk work, pin int32) (home *slot, _ error) {
-	if wk.job != nil {
-		syncx.Preset(&wk.job.state, uint64(wk.state)) // opens it
-	} else if !s.spendPrepaid() {
-		return nil, ErrClosed
+func (p *pool) takeRoom(a *arrival) (home *slot, _ error) {
+	in := &p.injector.in
+	if a.job != nil {
+		syncx.Preset(&a.job.state, uint64(a.state)) // opens it
+	} else {
+		if in.prepaid == 0 {
+			in.prepaid = p.tenant.prepay()
+		}
+		if in.prepaid == 0 {
+			return nil, ErrClosed
+		}
+		in.prepaid--
 	}
-	s.injector.in.entered[wk.state.rank()]++
-	return s.pushToLane(&s.injector.fresh, wk, pin), nil
+	in.entered[a.state.rank()]++
+	return p.pushToLane(&p.injector.fresh, a.work, a.pin), nil
 }
 
-// awaitRoom returns nil once a has been queued. ctx bounds the wait, or else the job's scope does.
-func (s *Scheduler) awaitRoom(ctx context.Context, a arrival, caller *Worker) error {
-	if ctx == nil {
-		ctx = a.job.scope.Load().context()
-	}
-	in, own := &s.injector.in, &a
-	line := in.line(a.state.rank(), in.waitAt)
-	woken := s.await(caller, &in.lines[line], &in.mu, ctx.Done(), func(wt *waiter) bool {
+// awaitRoom returns nil once a has been queued. ctx bounds the wait. caller may be nil.
+func (p *pool) awaitRoom(ctx context.Context, a arrival, caller *holder) error {
+	in, r := &p.injector.in, p.room.line(a.state.rank(), p.room.waitAt)
+	line := &p.room.lines[r]
+	woken := p.await(caller, line, &in.mu, ctx.Done(), func(wt *waiter) bool {
 		// Shutdown and Abort turn waiters away under this lock, after they have closed.
-		if a.refusal = s.refusal(a.inside); a.refusal != nil {
+		if a.refusal = p.refusal(a.inside); a.refusal != nil {
 			return true
 		}
-		wt.arrival, a.position = own, in.entered.upTo(line)+in.waiting[line]
-		a.inLine = &in.waiting[line]
-		*a.inLine++
+		wt.arrival, a.position = &a, in.entered.upTo(r)+line.len
 		return false
 	}, func() work {
-		s.shareRoom()
-		s.alertWatchdog()
+		p.shareRoom()
+		p.alertWatchdog()
 		return work{}
 	})
 	if woken {
@@ -170,15 +151,15 @@ func (s *Scheduler) awaitRoom(ctx context.Context, a arrival, caller *Worker) er
 }
 
 // shareRoom queues the tasks of waiting callers while there is room for them.
-func (s *Scheduler) shareRoom() {
-	for s.letIn(s.injector.nextInLine) {
+func (p *pool) shareRoom() {
+	for p.letIn(p.nextInLine) {
 		continue
 	}
 }
 
 // letIn queues the task of the waiting caller that pick returns under in.mu, if there is one.
-func (s *Scheduler) letIn(pick func() *waiter) bool {
-	in := &s.injector.in
+func (p *pool) letIn(pick func() *waiter) bool {
+	in := &p.injector.in
 	in.mu.Lock()
 	wt := pick()
 	if wt == nil {
@@ -186,32 +167,30 @@ func (s *Scheduler) letIn(pick func() *waiter) bool {
 		return false
 	}
 	a := wt.arrival
-	line := in.line(a.state.rank(), in.waitAt)
-	in.lines[line].remove(wt)
-	*a.inLine--
+	p.room.lines[p.room.line(a.state.rank(), p.room.waitAt)].remove(wt)
 	var home *slot
-	if a.refusal = s.refusal(a.inside); a.refusal == nil {
-		home, a.refusal = s.takeRoom(a.work, a.pin)
+	if a.refusal = p.refusal(a.inside); a.refusal == nil {
+		home, a.refusal = p.takeRoom(a)
 	}
 	in.mu.Unlock()
-	s.wake(home)
+	p.wake(home)
 	wt.wake(nil)
 	return true
 }
 
 // nextInLine returns a waiter for whom there is room, or nil. If others must go on waiting,
 // consumers are told so. It needs in.mu.
-func (q *injector) nextInLine() *waiter {
-	in := &q.in.entrance
+func (p *pool) nextInLine() *waiter {
+	q, rm := &p.injector, &p.room
 	q.out.mu.Lock()
-	in.knownLeft, q.out.wanted = q.out.left, in.waiting.total() > 0
+	rm.knownLeft, q.out.wanted = q.out.left, rm.waiting() > 0
 	q.out.mu.Unlock()
-	if in.entered.total()-in.knownLeft.total() >= in.refuseAt {
+	if q.in.entered.total()-rm.knownLeft.total() >= rm.refuseAt {
 		return nil
 	}
 	for line := range ranks {
-		wt := in.lines[line].first
-		if wt != nil && min(wt.arrival.position, in.entered.upTo(line))-in.knownLeft.upTo(line) < in.waitAt {
+		wt := rm.lines[line].first
+		if wt != nil && min(wt.arrival.position, q.in.entered.upTo(line))-rm.knownLeft.upTo(line) < rm.waitAt {
 			return wt
 		}
 	}
@@ -220,10 +199,10 @@ func (q *injector) nextInLine() *waiter {
 
 // letInIf ends the wait of every caller for whom want is true. It queues the task even without room, or
 // refuses it if the scheduler has closed.
-func (s *Scheduler) letInIf(want func(*waiter) bool) {
+func (p *pool) letInIf(want func(*waiter) bool) {
 	pick := func() *waiter {
 		for line := range ranks {
-			for wt := s.injector.in.lines[line].first; wt != nil; wt = wt.next {
+			for wt := p.room.lines[line].first; wt != nil; wt = wt.next {
 				if want(wt) {
 					return wt
 				}
@@ -231,43 +210,43 @@ func (s *Scheduler) letInIf(want func(*waiter) bool) {
 		}
 		return nil
 	}
-	for s.letIn(pick) {
+	for p.letIn(pick) {
 		continue
 	}
 }
 
 // takeFrom claims the oldest work of a lane of rank r, and passes on the room that it took. Any
 // goroutine. taker is the slot that wants the work, or nil.
-func (s *Scheduler) takeFrom(l *lane, r rank, taker *slot) (wk work) {
-	q := &s.injector
-	q.lockOut(taker)
+func (p *pool) takeFrom(l *lane, r rank, taker *slot) (wk work) {
+	q := &p.injector
 	if taker == nil {
+		q.out.mu.Lock()
 		wk = q.pop(l, r)
-	} else if !taker.surplus() { // under the lock, so that it takes nothing submitted after Resize
+	} else if q.lockOut(&taker.trail); !taker.surplus() { // under the lock, so that it takes nothing submitted after Resize
 		wk = q.pop(l, r)
 		taker.batch = l.FinishedBatch()
 	}
 	wanted := q.out.wanted
 	q.out.mu.Unlock()
 	if wanted {
-		s.shareRoom()
+		p.shareRoom()
 	}
 	return wk
 }
 
 // claim claims a job wherever it lies, and passes on any room that it took.
-func (s *Scheduler) claim(t ticket, phases jobState) work {
+func (p *pool) claim(t ticket, phases jobState) work {
 	wk := t.claim(phases)
 	if wk.state&roomed == 0 {
 		return wk
 	}
-	out := &s.injector.out
+	out := &p.injector.out
 	out.mu.Lock()
 	out.left[wk.state.rank()]++
 	wanted := out.wanted
 	out.mu.Unlock()
 	if wanted {
-		s.shareRoom()
+		p.shareRoom()
 	}
 	return wk
 }

@@ -26,38 +26,6 @@ type roster struct {
 	beyond  []ticket        // held or pinned: not for a waiter to run
 }
 
-// publish makes a job that is ready, and takes no room, visible to slots and to its scope. It goes on
-// by's deque if onDeque is set, and otherwise in the injector.
-func (sc *scope) publish(t ticket, by *Worker, onDeque bool, pin int32) {
-	if onDeque {
-		by.slot.push(t)
-	} else {
-		sc.s.enqueue(t, pin)
-	}
-	switch {
-	case sc.isRoot(): // nobody runs or drops just its jobs
-	case onDeque && by.scope == sc:
-		by.owe(t)
-	default:
-		sc.list(t, onDeque)
-	}
-}
-
-// owe records a job that w has put on its deque for its own scope.
-func (w *Worker) owe(t ticket) {
-	n := len(w.owed)
-	if n == cap(w.owed) {
-		// Those of the tasks beneath must keep their places.
-		own := slices.DeleteFunc(w.owed[w.owedFrom:], ticket.stale)
-		n = w.owedFrom + len(own)
-		w.owed = slices.Grow(w.owed[:n], max(len(own), 4))
-	}
-	w.owed = w.owed[:n+1]
-	if w.owed[n].state = t.state; w.owed[n].job != t.job { // see job.set
-		w.owed[n].job = t.job
-	}
-}
-
 // list puts a job on the roster. The job may have run by now.
 func (sc *scope) list(t ticket, onDeque bool) {
 	if own := t.job == sc.only.job && t.state^sc.only.state < oneUse; !own {
@@ -104,10 +72,8 @@ func (ro *roster) next() (t ticket) {
 	return t
 }
 
-// adopt moves the jobs that w owes to the roster.
-func (sc *scope) adopt(w *Worker) {
-	owed := w.owed[w.owedFrom:]
-	w.owed = w.owed[:w.owedFrom]
+// adopt puts the jobs that a goroutine owes on the roster.
+func (sc *scope) adopt(owed []ticket) {
 	if owed = slices.DeleteFunc(owed, ticket.stale); len(owed) == 0 {
 		return
 	}
@@ -133,8 +99,8 @@ func (sc *scope) onlyIsReady() bool {
 // hasUnstarted reports whether claimUnstarted may find a job.
 func (sc *scope) hasUnstarted() bool { return sc.onlyIsReady() || sc.listed.Load() }
 
-// claimUnstarted claims the most urgent of the jobs that nobody owes, for w to run or to lend its slot to.
-func (sc *scope) claimUnstarted(w *Worker) (wk work) {
+// claimUnstarted claims the most urgent of the jobs that nobody owes, for h to run or to lend its slot to.
+func (sc *scope) claimUnstarted(h *holder) (wk work) {
 	if sc.onlyIsReady() {
 		wk = sc.s.claim(sc.only, ready)
 	}
@@ -146,17 +112,18 @@ func (sc *scope) claimUnstarted(w *Worker) (wk work) {
 		}
 		sc.mu.Unlock()
 		if t.job != nil {
-			wk = w.claim(t)
+			wk = h.claim(t)
 		}
 	}
 	return wk
 }
 
 // lend returns the job that the slot of a caller who is about to suspend should run. If other jobs
-// stay unstarted, the caller must not wait for them once they are cancelled.
-func (sc *scope) lend(caller *Worker, insist bool) (first work) {
-	if sl := caller.slotIn(sc.s); sl != nil && (!sl.surplus() || insist) {
-		first = sc.claimUnstarted(caller)
+// stay unstarted, the caller must not wait for them once they are cancelled. sl is nil unless the caller
+// has a slot of sc's scheduler.
+func (sc *scope) lend(sl *slot, insist bool) (first work) {
+	if sl != nil && (!sl.surplus() || insist) {
+		first = sc.claimUnstarted(sl.holder.Load())
 	}
 	sc.observe()
 	return first

@@ -2,10 +2,12 @@ package skua
 
 import (
 	"context"
+	"runtime/pprof"
 
 	"github.com/skua/skua/internal/goid"
 	"github.com/skua/skua/internal/pace"
 	"github.com/skua/skua/internal/syncx"
+	"github.com/skua/skua/internal/tracing"
 )
 
 // Run runs fn as a task on the calling goroutine, once that has a slot, and returns when fn and all that
@@ -45,26 +47,24 @@ func Call[R any](ctx context.Context, s *Scheduler, fn func(*Worker) (R, error),
 }
 
 // A callKind is one of the calls whose first task runs on the caller's goroutine.
-type callKind struct {
-	name   string // in traces
-	insist bool   // its caller does: see scope.go
-}
+type callKind uint8
 
-var (
-	runCall  = &callKind{"skua.Run", false}
-	sortCall = &callKind{"skua.Run", true}
-	loopCall = &callKind{"skua.Loop", true}
+const (
+	runCall  callKind = iota
+	loopCall          // whose caller insists: see scope.go
 )
 
+var traceNames = [...]string{runCall: "skua.Run", loopCall: "skua.Loop"}
+
 // run runs fn as the first task of sc, which is new, and waits for the rest.
-func (s *Scheduler) run(ctx context.Context, sc *scope, r *request, kind *callKind, fn func(*Worker) error) (err error) {
-	if err := s.admit(r); err != nil {
+func (s *Scheduler) run(ctx context.Context, sc *scope, r *request, kind callKind, fn func(*Worker) error) (err error) {
+	if err := s.admit(r.origin); err != nil {
 		return s.reject(err)
 	}
 	w := r.caller
 	defer s.dismiss(w)
-	traceCtx, traced := traceTask(ctx, kind.name)
-	defer traced.end()
+	traceCtx, traced := tracing.NewTask(ctx, traceNames[kind])
+	defer traced.End()
 	sc.nest(traceCtx, s, r)
 	defer sc.endRun()
 	sc.acceptSponsor(w, nil)
@@ -75,7 +75,7 @@ func (s *Scheduler) run(ctx context.Context, sc *scope, r *request, kind *callKi
 	case w.isTaskOf(s) && !w.blocked && len(r.deps) == 0 && (!r.pinned || w.slot != nil && w.slot.id == r.pin):
 		return w.runInline(sc, r, kind, fn, false)
 	}
-	w.withoutSlot(func() { err = s.runAsGuest(ctx, sc, r, kind, fn) })
+	w.asHolder().withoutSlot(func() { err = s.runAsGuest(ctx, sc, r, kind, fn) })
 	return err
 }
 
@@ -87,7 +87,7 @@ func (sc *scope) dropRun() error {
 }
 
 // runAsGuest makes the calling goroutine, which has no slot, a Worker for the length of one call.
-func (s *Scheduler) runAsGuest(ctx context.Context, sc *scope, r *request, kind *callKind, fn func(*Worker) error) (err error) {
+func (s *Scheduler) runAsGuest(ctx context.Context, sc *scope, r *request, kind callKind, fn func(*Worker) error) (err error) {
 	w := s.spareWorkers.Get().(*Worker)
 	defer s.spareWorkers.Put(w)
 	queued := !w.takeIdleSlot(r)
@@ -114,10 +114,28 @@ func (s *Scheduler) runAsGuest(ctx context.Context, sc *scope, r *request, kind 
 	return err
 }
 
+// labelGuest and unlabelGuest do for a guest what pprof.Do would, if the scheduler has a name. ctx is
+// the one that the guest's call was given, and outer its goroutine's Worker or nil.
+func (s *Scheduler) labelGuest(sc *scope) {
+	if s.config.Name != "" {
+		pprof.SetGoroutineLabels(sc.life.Values())
+	}
+}
+
+func (s *Scheduler) unlabelGuest(ctx context.Context, outer *Worker) {
+	if s.config.Name == "" {
+		return
+	}
+	if outer != nil {
+		ctx = outer.scope.life.Values()
+	}
+	pprof.SetGoroutineLabels(ctx)
+}
+
 // endRun closes the scope of a Run. If that never started, a sponsor may be waiting for its unit.
 func (sc *scope) endRun() {
 	if !sc.idle() {
-		sc.release(1, nil, false)
+		sc.release(1, nil, nil)
 	}
 	sc.close()
 }
@@ -147,10 +165,9 @@ func (w *Worker) awaitFirstSlot(sc *scope, r *request) error {
 	if err := sc.start(&w.waiter, r, handOver); err != nil {
 		return s.reject(err)
 	}
-	region := traceWait(sc.life.Values())
-	if w.waiter.parker.Park(); region != nil {
-		region.End()
-	}
+	w.traced.Begin(sc.life.Values())
+	w.waiter.parker.Park()
+	w.traced.End()
 	if w.hold(w.waiter.granted); w.slot == nil { // it was dropped, or else the watchdog has let it go on
 		return sc.outcome()
 	}
@@ -159,7 +176,7 @@ func (w *Worker) awaitFirstSlot(sc *scope, r *request) error {
 
 // runInline runs fn on top of whatever w is running, then the jobs that it leaves, and waits for those
 // that others have taken. If it was queued, it has been counted as accepted.
-func (w *Worker) runInline(sc *scope, r *request, kind *callKind, fn func(*Worker) error, queued bool) error {
+func (w *Worker) runInline(sc *scope, r *request, kind callKind, fn func(*Worker) error, queued bool) error {
 	below := w.enter(sc)
 	func() {
 		defer w.endInline(sc, r.rank, kind, &below, w.robbed.Load())
@@ -173,14 +190,14 @@ func (w *Worker) runInline(sc *scope, r *request, kind *callKind, fn func(*Worke
 		if kind == loopCall { // its outcome is that of all its parts, so it is counted at the end
 			st |= vital // as for a part of a task
 		}
-		if below.served++; !kind.insist && !r.pinned && w.slot != nil && (w.isRunner || !below.scope.isRoot()) {
+		if below.served++; kind == runCall && !r.pinned && w.slot != nil && (w.isRunner || !below.scope.isRoot()) {
 			w.giveTurn(pace.InsideTask, below.served)
 		}
 		if r.timeout > 0 {
 			sc.startTimeout(r.timeout)
 		}
 		w.call(st, nil, fn)
-		w.runOwn(kind.insist, r.rank, &below.served)
+		w.runOwn(kind == loopCall, r.rank, &below.served)
 	}()
 	if !sc.life.Ended() { // a failure would have ended it
 		return nil
@@ -195,7 +212,7 @@ func (w *Worker) runInline(sc *scope, r *request, kind *callKind, fn func(*Worke
 }
 
 // endInline waits for the rest of sc, even if a Goexit is ending the goroutine.
-func (w *Worker) endInline(sc *scope, r rank, kind *callKind, below *visit, robbed uint32) {
+func (w *Worker) endInline(sc *scope, r rank, kind callKind, below *visit, robbed uint32) {
 	defer func() { // the wait may run jobs, so a Goexit may begin in it too
 		if w.robbed.Load() != robbed {
 			w.s.judgeRobbedCall()
@@ -207,10 +224,10 @@ func (w *Worker) endInline(sc *scope, r rank, kind *callKind, below *visit, robb
 	}()
 	w.leave(false)
 	if w.scope, w.rank = sc, r; !sc.idle() {
-		if kind.insist && w.slot != nil {
+		if kind == loopCall && w.slot != nil {
 			w.slot.linger(func() bool { return sc.idle() || sc.listed.Load() })
 		}
-		sc.await(w, terms{inline: true, insist: kind.insist, last: !w.isRunner && below.scope.isRoot()}, sc.idle, nil)
+		sc.await(w, terms{inline: true, insist: kind == loopCall, last: !w.isRunner && below.scope.isRoot()}, sc.idle, nil)
 	}
 }
 

@@ -2,97 +2,20 @@ package skua
 
 import (
 	"runtime/pprof"
-	"slices"
-	"time"
 
-	"github.com/skua/skua/internal/clock"
 	"github.com/skua/skua/internal/goid"
 	"github.com/skua/skua/internal/pace"
 	"github.com/skua/skua/internal/syncx"
 )
 
-// eagerRunners is how many goroutines New starts. The rest start on demand, which keeps a scheduler
-// with thousands of workers cheap to make.
-const eagerRunners = 256
-
-// runners is the set of the scheduler's goroutines. Scheduler.mu guards it.
-type runners struct {
-	cond       syncx.Cond // where they sleep
-	goroutines int
-	sleepers   int             // asleep, less those promised a slot or told to exit
-	handoffs   []*slot         // for whoever wakes
-	exiting    int             // the number who should exit when they wake
-	sleepless  bool            // they exit rather than sleep
-	idleSince  []time.Duration // with an IdleTimeout: since when there have been i+1 sleepers
-	idleTimer  clock.Timer
-}
-
-// startSleepers starts n goroutines, asleep. It needs mu.
-func (s *Scheduler) startSleepers(n int) {
-	for range n {
-		s.goroutines++
-		s.addSleeper()
-		syncx.Go(func() {
-			s.mu.Lock()
-			sl := s.sleep()
-			s.mu.Unlock()
-			s.runWith(sl)
-		})
-	}
-}
-
-// A hire is the part of staffing a slot that comes after mu is released.
-type hire struct {
-	slot  *slot // nil if there is nothing to do
-	fresh bool  // it needs a new goroutine
-}
-
-// staff gives a slot that is taken, unless it is nil, to a sleeping or new goroutine. It needs mu.
-func (s *Scheduler) staff(sl *slot) hire {
-	switch {
-	case sl == nil:
-		return hire{}
-	case s.sleepers == 0:
-		s.goroutines++
-		return hire{sl, true}
-	}
-	s.sleepers--
-	s.idleSince = s.idleSince[:min(len(s.idleSince), s.sleepers)]
-	s.handoffs = append(s.handoffs, sl)
-	return hire{sl, false}
-}
-
-func (h hire) start() {
-	if sl := h.slot; h.fresh {
-		syncx.Go(func() { sl.s.runWith(sl) })
-	} else if sl != nil {
-		sl.s.cond.Signal()
-	}
-}
-
-// pass gives up a slot whose holder is suspending or leaving. If first was found, the slot runs that
-// next. Holder only.
-func (sl *slot) pass(first work) {
-	s, q := sl.s, &sl.s.injector
-	queued := q.unusual.Load() > 0 || !q.usual().Empty()
-	if !first.found() && queued { // it may be a waiter, who then needs no runner in between
-		first = sl.pick()
-	}
-	needed := first.found() || !sl.surplus() && (sl.expectsWork || sl.newest().job != nil)
-	if sl.expectsWork = false; first.state&handOver != 0 {
-		first.waiter().grant(sl)
-		return
-	}
-	if sl.first = first; !needed {
-		sl.tidy()
-	}
-	s.mu.Lock()
-	if !needed {
-		sl = s.giveUp(sl)
-	}
-	hire := s.staff(sl)
-	s.mu.Unlock()
-	hire.start()
+// running is the part of a Scheduler that its Workers share.
+type running struct {
+	barrier
+	watchdog
+	spareWorkers *syncx.Pool
+	_            syncx.CacheLine
+	setAside     syncx.Int64 // tasks that have stepped aside for work of their own priority
+	_            syncx.CacheLine
 }
 
 func (s *Scheduler) runWith(sl *slot) {
@@ -128,6 +51,13 @@ func (w *Worker) main(wk work) {
 	w.isRunner = false
 }
 
+// A stolenHalf is the body of a half, as the runner that has claimed it sees that.
+type stolenHalf interface {
+	runStolen(thief *Worker, r rank)
+	// isAwaited reports whether the half's owner has nothing left to do but wait for it.
+	isAwaited() bool
+}
+
 // dispatch puts the runner's slot to work that it has claimed.
 func (w *Worker) dispatch(wk work) {
 	switch {
@@ -138,7 +68,7 @@ func (w *Worker) dispatch(wk work) {
 		w.leave(false)
 		wk.waiter().grant(w.letGo())
 	case wk.state&half != 0:
-		w.runStolen(wk.job.body, wk.state)
+		wk.job.body.(stolenHalf).runStolen(w, wk.state.rank())
 	default:
 		w.switchTo(wk.job.scope.Load())
 		w.execute(wk)
@@ -236,59 +166,6 @@ func (w *Worker) rest() bool {
 	s.mu.Unlock()
 	w.hold(sl)
 	return sl != nil
-}
-
-func (s *Scheduler) addSleeper() {
-	s.sleepers++
-	if timeout := s.config.IdleTimeout; timeout > 0 {
-		s.idleSince = append(s.idleSince, s.now())
-		if s.sleepers == 1 {
-			s.idleTimer.Set(timeout, s.expireSleepers)
-		}
-	}
-}
-
-// sleep returns a slot, or nil if the goroutine should exit. It needs mu.
-func (s *Scheduler) sleep() (sl *slot) {
-	for len(s.handoffs) == 0 && s.exiting == 0 && !s.stopped {
-		s.cond.Wait()
-	}
-	switch last := len(s.handoffs) - 1; {
-	case last >= 0:
-		sl = s.handoffs[0] // the oldest, which may have work waiting in first
-		s.handoffs[0], s.handoffs = s.handoffs[last], s.handoffs[:last]
-	case s.exiting > 0:
-		s.exiting--
-	default:
-		s.sleepers--
-	}
-	return sl
-}
-
-// endSleepers makes n sleepers exit. It needs mu.
-func (s *Scheduler) endSleepers(n int) {
-	s.sleepers -= n
-	s.exiting += n
-	s.idleSince = slices.Delete(s.idleSince, 0, min(n, len(s.idleSince)))
-	for range n {
-		s.cond.Signal()
-	}
-}
-
-// expireSleepers ends as many goroutines as have been needless for all of IdleTimeout. The cond wakes
-// sleepers in turn, so no one of them need have slept that long.
-func (s *Scheduler) expireSleepers() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.stopped {
-		return
-	}
-	cutoff := s.now() - s.config.IdleTimeout
-	expired, _ := slices.BinarySearch(s.idleSince, cutoff+1)
-	s.endSleepers(expired)
-	if len(s.idleSince) > 0 {
-		s.idleTimer.Set(s.idleSince[0]-cutoff, s.expireSleepers)
-	}
 }
 
 func (s *Scheduler) countExit() {

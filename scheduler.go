@@ -13,10 +13,7 @@ package skua
 import (
 	"cmp"
 	"context"
-	"runtime"
-	"time"
 
-	"github.com/skua/skua/internal/clock"
 	"github.com/skua/skua/internal/errpair"
 	"github.com/skua/skua/internal/lifetime"
 	"github.com/skua/skua/internal/syncx"
@@ -25,38 +22,13 @@ import (
 // A Scheduler runs tasks on a bounded number of slots. Make one with [New]. Its methods may be called
 // from any goroutine, its own tasks included.
 type Scheduler struct {
-	// Read for each job, and seldom written.
-	workers      syncx.Int32
-	slots        syncx.Pointer[[]*slot] // every slot there has been, by ID
-	domain       lifetime.Domain
-	clock        clock.Clock
-	config       Config
-	anyCalm      syncx.Bool  // see poll.go
-	interrupting syncx.Int32 // cancellations that are clearing calm flags
-	processWide  bool
-	borrowed     *syncx.Pool // of waiters
-	spareWorkers *syncx.Pool
-	spareLoops   *syncx.Pool
-	root         scope
-	_            syncx.CacheLine
+	// One part for each layer, from the bottom up.
+	pool
+	ownership
+	running
 
-	// Each part is declared, and explained, in the file that uses it.
-	injector injector
-	_        syncx.CacheLine
-	blockers blockers
-	alarm    alarm
-	barrier
-	_ syncx.CacheLine
-	idlers
-	restraint
-	watchdog
-
-	mu syncx.Mutex // guards runners, and parts of barrier and idlers
-	runners
-	_ syncx.CacheLine
-
-	setAside syncx.Int64 // tasks that have stepped aside for work of their own priority
-	counters counters    // for callers without a slot
+	spareLoops  *syncx.Pool
+	processWide bool
 }
 
 // New starts a scheduler. A bad Config is an error that wraps [ErrInvalid].
@@ -74,40 +46,24 @@ func New(config Config) (*Scheduler, error) {
 
 // newScheduler returns a scheduler that has no goroutine yet.
 func newScheduler(config Config) *Scheduler {
-	s := &Scheduler{config: config, clock: clock.New()}
-	s.borrowed = &syncx.Pool{New: func() any { return &waiter{parker: syncx.NewParker()} }}
-	s.spareWorkers = &syncx.Pool{New: func() any { return newWorker(s) }}
-	s.spareLoops = &syncx.Pool{New: func() any { return new(loop) }}
-	s.domain.Init(config.Name, ErrClosed)
-	s.root.open(context.Background(), s, lifetime.Nested, &request{rank: normalRank})
+	s := new(Scheduler)
+	s.init(config, s)
+	s.root.open(context.Background(), s, lifetime.Nested, origin{rank: normalRank})
 	s.root.owner = (*rootOwner)(s)
 	s.root.facts.add(isRoot)
-	in := &s.injector.in
-	in.refuseAt, in.waitAt = defaultRefuseAt, defaultWaitAt
-	if limit := int64(config.QueueLimit); limit > 0 {
-		in.refuseAt, in.waitAt = limit, limit
-	}
-	s.blockers.cap.Store(config.maxBlocked())
+	s.alarm.Init(func() { s.rings.Add(1) })
 	if !syncx.Exploring { // there a scenario that wants a watchdog says what its dumps show
-		s.inspect = inspectDump
+		s.startWatchdog(inspectDump)
 	}
-	s.maxSpinners = int32(runtime.GOMAXPROCS(0) / 2)
-	s.cond.L = &s.mu
-	s.slots.Store(new([]*slot))
-	s.resize(config.Workers)
+	s.spareWorkers = &syncx.Pool{New: func() any { return newWorker(s) }}
+	s.spareLoops = &syncx.Pool{New: func() any { return new(loop) }}
 	return s
 }
 
-func (s *Scheduler) valid() bool { return s != nil && s.root.s == s }
-
-func (s *Scheduler) check(ctx context.Context) error {
-	if !s.valid() {
-		return errNilScheduler
-	}
-	if ctx == nil {
-		return errNilContext
-	}
-	return nil
+func newWorker(s *Scheduler) *Worker {
+	w := &Worker{s: s, visit: visit{scope: &s.root}}
+	w.init(&s.pool, w)
+	return w
 }
 
 // checkOwned is for the calls that only a scheduler's maker may make.
@@ -121,10 +77,6 @@ func (s *Scheduler) checkOwned() error {
 	return nil
 }
 
-func (s *Scheduler) allSlots() []*slot { return *s.slots.Load() }
-
-func (s *Scheduler) now() time.Duration { return s.clock.Now() }
-
 // Submit queues task and returns at once. If it returns nil, task will run exactly once unless Abort or
 // a failed dependency drops it, and the next [Scheduler.Wait] reports its failure. Otherwise task never
 // runs, and the error is [ErrQueueFull], [ErrClosed] or wraps [ErrInvalid].
@@ -132,10 +84,10 @@ func (s *Scheduler) Submit(task Task, opts ...Option) error {
 	if !s.valid() {
 		return errNilScheduler
 	}
-	if len(opts) == 0 && s.tryInject(task, s.injector.in.refuseAt) {
+	if len(opts) == 0 && s.trySubmit(task, s.room.refuseAt) {
 		return nil
 	}
-	return s.submit(task, &request{noWait: true, room: s.injector.in.refuseAt}, opts)
+	return s.submit(task, &request{noWait: true, places: s.room.refuseAt}, opts)
 }
 
 // SubmitWait is Submit, but waits for room. ctx bounds that wait only: the task does not see it.
@@ -143,10 +95,16 @@ func (s *Scheduler) SubmitWait(ctx context.Context, task Task, opts ...Option) e
 	if err := s.check(ctx); err != nil {
 		return err
 	}
-	if _, acts := s.domain.Origin(ctx); !acts && len(opts) == 0 && s.tryInject(task, s.injector.in.waitAt) {
+	if _, acts := s.domain.Origin(ctx); !acts && len(opts) == 0 && s.trySubmit(task, s.room.waitAt) {
 		return nil
 	}
 	return s.submit(task, &request{waitCtx: ctx}, opts)
+}
+
+// trySubmit is the short cut for a Normal task, while the pool is awake.
+func (s *Scheduler) trySubmit(task Task, places int64) bool {
+	w := current()
+	return task != nil && !s.asleep() && (w == nil || w.s == s && w.rank == normalRank) && s.tryInject(task, places)
 }
 
 func (s *Scheduler) submit(task Task, r *request, opts []Option) error {
@@ -159,9 +117,9 @@ func (s *Scheduler) submit(task Task, r *request, opts []Option) error {
 	}
 	if r.timeout == 0 && len(r.deps) == 0 {
 		if wk := (work{task, ticket{state: r.state()}}); !s.asleep() || !s.startAtOnce(wk, r) {
-			err = s.inject(wk, r)
+			err = s.root.inject(wk, r)
 		}
-	} else if err = s.admit(r); err == nil {
+	} else if err = s.admit(r.origin); err == nil {
 		if err = s.root.start(withTimeout(task, r.timeout), r, 0); err != nil {
 			s.dismiss(r.caller)
 		}
@@ -174,7 +132,7 @@ func (s *Scheduler) submit(task Task, r *request, opts []Option) error {
 
 // startAtOnce is wakeWith for a plain task, which otherwise takes its unit in the injector.
 func (s *Scheduler) startAtOnce(wk work, r *request) bool {
-	if r.pinned || s.admit(r) != nil {
+	if r.pinned || s.admit(r.origin) != nil {
 		return false
 	}
 	started := s.wakeWith(wk)
@@ -194,7 +152,7 @@ func (s *Scheduler) Shutdown(ctx context.Context) error {
 	}
 	s.close()
 	if err := s.awaitFinish(ctx); err != nil {
-		return errpair.Join(err, s.peekFailure())
+		return errpair.Join(err, s.root.outcome())
 	}
 	return s.takeFailure()
 }
@@ -248,21 +206,19 @@ func (s *Scheduler) awaitFinish(ctx context.Context) error {
 	return s.awaitFromOutside(ctx, &s.finished, func(*waiter) bool { return s.isFinished() })
 }
 
-// stop is step 4. It needs mu.
-func (s *Scheduler) stop() {
-	s.stopped = true
-	for _, timer := range []*clock.Timer{&s.idleTimer, &s.dozeTimer, &s.alarm.timer, &s.checkTimer} {
-		timer.Close()
+// Resize sets the number of slots, from 1 to 65,536, and returns at once. New slots take up waiting
+// work. Surplus slots retire when their task ends or waits, and tasks pinned to one move to its ID
+// modulo workers. It returns [ErrClosed] where Submit would.
+func (s *Scheduler) Resize(workers int) error {
+	if err := s.checkOwned(); err != nil {
+		return err
 	}
-	s.cond.Broadcast()
-}
-
-func (s *Scheduler) isFinished() bool { return s.stopped && s.goroutines == 0 }
-
-// takeFinished returns the waiters to wake for step 5, if it has come to that. It needs mu.
-func (s *Scheduler) takeFinished() *waiter {
-	if !s.isFinished() {
-		return nil
+	if err := checkRange("Resize: workers", workers, 1, maxWorkers); err != nil {
+		return err
 	}
-	return s.finished.removeAll()
+	if err := s.refusal(current().within(s) != nil); err != nil {
+		return err
+	}
+	s.resize(workers)
+	return nil
 }

@@ -48,7 +48,7 @@ type scope struct {
 	only   ticket  // a future's job, which needs no roster
 
 	mu      syncx.Mutex
-	err     error // the outcome; final once it has closed
+	err     error // the outcome, final once it has closed; in the root, the first that Wait has not reported
 	waiters waitList
 	rare    *rareState
 }
@@ -62,6 +62,7 @@ const (
 	neverInsists              // its waiters never insist
 	isRoot                    // it owns the submitted tasks
 	complete                  // it is a loop's, and every item has run
+	lostWork                  // it is the root, and Abort has dropped some work
 	watchesParent             // see scope.watch
 	watchesAbort
 )
@@ -74,10 +75,42 @@ func (f *facts) add(all uint32) {
 	}
 }
 
+// ownership is the part of a Scheduler that its scopes share.
+type ownership struct {
+	root scope
+	_    syncx.CacheLine
+	interrupts
+	waitingCallers syncx.Int64 // that wait for a scope's work, or for their first slot
+	_              syncx.CacheLine
+}
+
+// valid reports whether s came from New.
+func (s *Scheduler) valid() bool { return s != nil && s.root.s == s }
+
+func (s *Scheduler) check(ctx context.Context) error {
+	if !s.valid() {
+		return errNilScheduler
+	}
+	if ctx == nil {
+		return errNilContext
+	}
+	return nil
+}
+
 // An owner is a call that must act when its scope runs out of work, before the waiters are woken.
 type owner interface {
 	// drained is called by whoever gave back the last unit. by is its Worker, or nil.
 	drained(by *Worker)
+}
+
+// A rationer is an owner whose jobs need a permit, and so are flagged as limited.
+type rationer interface {
+	// sendBack reports whether it has taken back a claimed job that must not start yet.
+	sendBack(claimed ticket, by *Worker) bool
+	// vacate follows the end of a job that had a permit. by may be nil.
+	vacate(by *Worker)
+	// cancelled follows the scope's cancellation.
+	cancelled()
 }
 
 const sealed = -1 << 62
@@ -97,23 +130,17 @@ func (sc *scope) rareLocked() *rareState {
 	return sc.rare
 }
 
-// open readies a scope for a call under ctx. The call must close it.
-func (sc *scope) open(ctx context.Context, s *Scheduler, tie lifetime.Tie, r *request) {
-	sc.s, sc.maker, sc.inside = s, r.caller, r.inside
-	sc.life.Init(ctx, &s.domain, tie, uint8(r.rank))
+// An origin says on whose behalf a call is made.
+type origin struct {
+	caller *Worker // the calling goroutine's, of any scheduler; nil if it has none
+	inside bool    // the caller acts for this scheduler's work, and so is admitted during a drain
+	rank   rank
 }
 
-// nest opens the scope of a call that holds a unit of it, and that returns only once it has ended.
-func (sc *scope) nest(ctx context.Context, s *Scheduler, r *request) {
-	tie := lifetime.Borrows
-	if task := r.caller.within(s); task != nil {
-		sc.host = task.scope.top()
-		if task.sponsor == nil && ctx == context.Context(&task.scope.life) {
-			tie = lifetime.Nested
-		}
-	}
-	sc.open(ctx, s, tie, r)
-	syncx.Preset(&sc.pending, 1)
+// open readies a scope for a call under ctx. The call must close it.
+func (sc *scope) open(ctx context.Context, s *Scheduler, tie lifetime.Tie, from origin) {
+	sc.s, sc.maker, sc.inside = s, from.caller, from.inside
+	sc.life.Init(ctx, &s.domain, tie, uint8(from.rank))
 }
 
 func (sc *scope) isRoot() bool { return sc.facts.have(isRoot) }
@@ -124,16 +151,6 @@ func (sc *scope) top() *scope {
 		return sc.host
 	}
 	return sc
-}
-
-// encloses reports whether the goroutine whose Worker is w is inside one of sc's tasks.
-func (sc *scope) encloses(w *Worker) bool {
-	for ; w != nil; w = w.outer {
-		if w.scope.top() == sc {
-			return true
-		}
-	}
-	return false
 }
 
 // tryTakeUnit takes a unit, unless the scope has none.
@@ -147,8 +164,8 @@ func (sc *scope) tryTakeUnit() bool {
 }
 
 // release gives back units, and wakes the waiters if those were the last. by is the caller's Worker or
-// nil. If donate is set, a waiter may get its slot.
-func (sc *scope) release(units int64, by *Worker, donate bool) {
+// nil. A waiter may get the slot of donor, unless that is nil.
+func (sc *scope) release(units int64, by *Worker, donor *holder) {
 	if sc.pending.Add(-units) != 0 {
 		return
 	}
@@ -162,14 +179,11 @@ func (sc *scope) release(units int64, by *Worker, donate bool) {
 	insister := sc.takeInsister()
 	others := sc.waiters.removeAll()
 	sc.mu.Unlock()
-	if !donate {
-		by = nil
+	insister.wakeAll(donor)
+	if donor != nil && donor.slot != nil && donor.slot.surplus() {
+		donor = nil
 	}
-	insister.wakeAll(by)
-	if by != nil && by.slot != nil && by.slot.surplus() {
-		by = nil
-	}
-	others.wakeAll(by)
+	others.wakeAll(donor)
 }
 
 // takeInsister removes and returns the waiter that insists, if there is one. It needs mu.
@@ -184,7 +198,7 @@ func (sc *scope) takeInsister() *waiter {
 }
 
 // yieldToInsister hands by's slot to a waiter that insists, if by leaves unstarted jobs behind.
-func (sc *scope) yieldToInsister(by *Worker) {
+func (sc *scope) yieldToInsister(by *holder) {
 	if !sc.listed.Load() || !sc.facts.have(awaited) || by.slot == nil {
 		return
 	}
@@ -194,54 +208,6 @@ func (sc *scope) yieldToInsister(by *Worker) {
 	if wt != nil {
 		wt.grant(by.letGo())
 	}
-}
-
-// terms say how a caller waits for a scope.
-type terms struct {
-	inline bool            // a task runs unstarted jobs on its own stack
-	insist bool            // and gives other work no turn, and is handed a slot
-	last   bool            // the caller is a guest that needs no slot afterwards
-	ctx    context.Context // ends the wait early; may be nil
-}
-
-// await returns true once over does, which must be so soon after pending is zero. A task's slot goes to
-// sc's work, or else to what loan picks, if that is not nil.
-func (sc *scope) await(caller *Worker, t terms, over func() bool, loan func() work) bool {
-	task := caller.isTaskOf(sc.s) && !caller.blocked
-	for !over() {
-		if task && t.inline && sc.hasUnstarted() {
-			if caller.serve(sc, t); over() {
-				break
-			}
-		}
-		if !sc.suspendFor(caller, t, over, loan) {
-			return false
-		}
-	}
-	return true
-}
-
-func (sc *scope) suspendFor(caller *Worker, t terms, over func() bool, loan func() work) bool {
-	insist := t.insist && caller.slotIn(sc.s) != nil
-	var done <-chan struct{}
-	if t.ctx != nil {
-		done = t.ctx.Done()
-	}
-	sc.beginNeed(caller != nil)
-	defer sc.endNeed(caller != nil)
-	return sc.s.await(caller, &sc.waiters, &sc.mu, done, func(wt *waiter) bool {
-		if sc.facts.add(awaited); over() {
-			return true
-		}
-		wt.needsSlot, wt.insists = wt.needsSlot && !t.last, insist
-		return false
-	}, func() work {
-		first := sc.lend(caller, insist)
-		if !first.found() && loan != nil {
-			first = loan()
-		}
-		return first
-	})
 }
 
 // beginNeed and endNeed tell the watchdog of a wait for sc's work. byTask says that a task is behind it.

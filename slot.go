@@ -22,11 +22,11 @@ type slot struct {
 	_ syncx.CacheLine
 
 	counters  counters
-	holder    syncx.Pointer[Worker] // nil while it is idle or changing hands
+	holder    syncx.Pointer[holder] // nil while it is idle or changing hands
 	pinned    syncx.Pointer[lanes]  // nil until a task is pinned to it
-	idleIndex int                   // its index in the idle list, or one of the below; under Scheduler.mu
+	idleIndex int                   // its index in the idle list, or one of the below; under pool.mu
 
-	s    *Scheduler
+	pool *pool
 	mark offerMark
 	id   int32
 }
@@ -45,12 +45,12 @@ type dispatcher struct {
 	glancedAt time.Duration // when it last looked at the deques for a helper
 }
 
-func newSlot(s *Scheduler, id int) *slot {
-	return &slot{s: s, id: int32(id), idleIndex: slotRetired, mark: s.markOf(id), searcher: newSearcher(id)}
+func newSlot(p *pool, id int) *slot {
+	return &slot{pool: p, id: int32(id), idleIndex: slotRetired, mark: p.markOf(id), searcher: newSearcher(id)}
 }
 
 // surplus reports whether Resize wants the slot to retire. Any goroutine.
-func (sl *slot) surplus() bool { return sl.id >= sl.s.workers.Load() }
+func (sl *slot) surplus() bool { return sl.id >= sl.pool.workers.Load() }
 
 // pinnedLanes needs injector.in.mu.
 func (sl *slot) pinnedLanes() *lanes {
@@ -87,7 +87,7 @@ func (sl *slot) compact() {
 	var live, stale int
 	for j := range sl.deque.all() {
 		t := j.ticket()
-		if sl.s.dropIfCancelled(t); t.stale() {
+		if sl.pool.tenant.dropIfCancelled(t); t.stale() {
 			stale++
 		} else {
 			live++
@@ -131,7 +131,7 @@ func (sl *slot) newest() ticket {
 
 // reclaim claims a ready job, and pops it if it is the deque's newest. Holder only.
 func (sl *slot) reclaim(t ticket) work {
-	wk := sl.s.claim(t, ready)
+	wk := sl.pool.claim(t, ready)
 	if wk.found() {
 		sl.newest()
 	}
@@ -150,7 +150,7 @@ func (sl *slot) evacuate() {
 // forward puts a job that was taken off a deque in the injector. Any goroutine.
 func (sl *slot) forward(j *job) {
 	if t := j.ticket(); t.state&ready != 0 {
-		sl.s.enqueue(t, 0)
+		sl.pool.enqueue(t, 0)
 	}
 }
 
@@ -161,4 +161,21 @@ func (sl *slot) tidy() {
 	sl.records.forgetScopes()
 	sl.trail.Rest()
 	sl.batch, sl.wokeProducer = 0, false
+}
+
+// counters are kept for each slot, so that slots share no word. Only their sums mean anything.
+type counters struct {
+	submitted, started, completed, failed, canceled, rejected, steals syncx.Uint64
+	suspended, resumed                                                syncx.Uint64
+	// An atomic write for each would show, so events that come together are counted together.
+	chained syncx.Uint64 // one task has completed, and the next has started
+	entered syncx.Uint64 // a task was accepted and started at once
+}
+
+func (c *counters) countEnd(failed bool) {
+	if failed {
+		c.failed.Add(1)
+	} else {
+		c.completed.Add(1)
+	}
 }

@@ -3,14 +3,15 @@ package skua
 import (
 	"context"
 	"time"
+
+	"github.com/skua/skua/internal/lifetime"
+	"github.com/skua/skua/internal/syncx"
 )
 
 // A request is one call's wish to start a task: who asks, and with what options.
 type request struct {
-	caller   *Worker // the calling goroutine's, of any scheduler; nil if it has none
-	inside   bool    // the caller acts for this scheduler's work, and so is admitted during a drain
-	optioned bool    // so the task may not go on the caller's deque
-	rank     rank
+	origin
+	optioned bool // so the task may not go on the caller's deque
 	pinned   bool
 	noWait   bool // refuse rather than wait for room
 	roomless bool // take no room
@@ -20,15 +21,15 @@ type request struct {
 	timeout  time.Duration
 	deps     []*promise // those that have not succeeded yet
 
-	room    int64           // the number of queued tasks at which there is no room
+	places  int64           // the number of queued tasks at which there is no room
 	waitCtx context.Context // bounds the wait for room; nil means the task's own context
 }
 
 // parse fills in r from the caller, the call's context, which may be nil, and its options.
 func (r *request) parse(ctx context.Context, s *Scheduler, opts []Option) error {
 	r.identify(ctx, s)
-	if r.room == 0 {
-		r.room = s.injector.in.waitAt
+	if r.places == 0 {
+		r.places = s.room.waitAt
 	}
 	for i := range opts {
 		r.optioned = r.optioned || opts[i].kind != 0
@@ -46,8 +47,8 @@ func (r *request) identify(ctx context.Context, s *Scheduler) {
 	if task := r.caller.within(s); task != nil {
 		r.inside, r.rank = true, task.rank
 	} else if ctx != nil {
-		if origin, running := s.domain.Origin(ctx); running {
-			r.inside, r.rank = true, rank(origin)
+		if from, running := s.domain.Origin(ctx); running {
+			r.inside, r.rank = true, rank(from)
 		}
 	}
 	if r.caller != nil && r.caller.sponsor != nil {
@@ -96,6 +97,19 @@ func (r *request) state() jobState {
 	return r.rank.state()
 }
 
+// nest opens the scope of a call that holds a unit of it, and that returns only once it has ended.
+func (sc *scope) nest(ctx context.Context, s *Scheduler, r *request) {
+	tie := lifetime.Borrows
+	if task := r.caller.within(s); task != nil {
+		sc.host = task.scope.top()
+		if task.sponsor == nil && ctx == context.Context(&task.scope.life) {
+			tie = lifetime.Nested
+		}
+	}
+	sc.open(ctx, s, tie, r.origin)
+	syncx.Preset(&sc.pending, 1)
+}
+
 // newJob returns a closed job. One that is bound for w's deque reuses a record. w may be nil otherwise.
 func (w *Worker) newJob(sc *scope, b body, flags jobState, onDeque bool) ticket {
 	if onDeque {
@@ -134,7 +148,7 @@ func (sc *scope) start(b body, r *request, flags jobState) error {
 		if r.sole && !r.pinned && s.asleep() && s.wakeWith(work{ticket: ticket{t.job, t.state &^ roomed}}) {
 			return nil
 		}
-		err := s.inject(work{ticket: t}, r)
+		err := sc.inject(work{ticket: t}, r)
 		if err == nil && !sc.isRoot() {
 			sc.list(t, false)
 		}
@@ -150,6 +164,20 @@ func (sc *scope) start(b body, r *request, flags jobState) error {
 		sc.publish(t.open(), r.caller, onDeque, r.pin)
 	}
 	return nil
+}
+
+// inject queues a new task of sc's in the injector, once there is room.
+func (sc *scope) inject(wk work, r *request) error {
+	a := arrival{work: wk, pin: r.pin, inside: r.inside}
+	switch full, err := sc.s.inject(&a, r.places); {
+	case !full:
+		return err
+	case r.noWait:
+		return ErrQueueFull
+	case r.waitCtx != nil:
+		return sc.s.awaitRoom(r.waitCtx, a, r.caller.asHolder())
+	}
+	return sc.s.awaitRoom(sc.context(), a, r.caller.asHolder())
 }
 
 // A heldJob awaits dependencies, or a permit under its group's limit.

@@ -1,7 +1,5 @@
 package skua
 
-import "github.com/skua/skua/internal/syncx"
-
 // Stats describes a scheduler. It is exact at rest, where Submitted = Completed + Failed +
 // Canceled; under load its fields are read at slightly different moments. A Spawn is a task,
 // a Run, loop or Stream is one task, and the halves of a Join are none.
@@ -19,37 +17,12 @@ type Stats struct {
 	Steals    uint64 // tasks and halves that one slot took from another's deque
 }
 
-// counters are kept for each slot, so that slots share no word. Only their sums mean anything.
-type counters struct {
-	submitted, started, completed, failed, canceled, rejected, steals syncx.Uint64
-	suspended, resumed                                                syncx.Uint64
-	// An atomic write for each would show, so events that come together are counted together.
-	chained syncx.Uint64 // one task has completed, and the next has started
-	entered syncx.Uint64 // a task was accepted and started at once
-}
-
-// counters returns those that w should count in.
-func (w *Worker) counters() *counters {
-	if w.slot != nil {
-		return &w.slot.counters
-	}
-	return &w.s.counters
-}
-
 // countersFor returns the counters for a caller whose Worker is w or nil.
 func (s *Scheduler) countersFor(w *Worker) *counters {
 	if sl := w.slotIn(s); sl != nil {
 		return &sl.counters
 	}
 	return &s.counters
-}
-
-func (c *counters) countEnd(failed bool) {
-	if failed {
-		c.failed.Add(1)
-	} else {
-		c.completed.Add(1)
-	}
 }
 
 // countStart counts the start of a task, and with it the completion that countEnd has put off.

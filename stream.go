@@ -22,6 +22,7 @@ import (
 	"github.com/skua/skua/internal/goid"
 	"github.com/skua/skua/internal/lifetime"
 	"github.com/skua/skua/internal/syncx"
+	"github.com/skua/skua/internal/tracing"
 )
 
 // sourceGrace is how long a caller that leaves waits for its source. A source that is merely busy
@@ -29,13 +30,12 @@ import (
 const sourceGrace = 250 * time.Millisecond
 
 type stream struct {
-	scope   scope // of its pumps
-	sourced scope // of the calls that its source makes
-	reader  bridge.Reader
+	scope scope // of its pumps
+	sponsor
 	caller  *Worker // or nil
 	sleeper *waiter // the caller's
 	job     job     // the invitation
-	traced  tracedTask
+	traced  tracing.Task
 
 	// The caller clears these at the end, since a context or a stale ticket may keep the stream alive.
 	feed *bridge.Feed
@@ -83,9 +83,9 @@ func (s *Scheduler) openStream(ctx context.Context, r *request) *stream {
 	s.counters.submitted.Add(1)
 	s.counters.started.Add(1)
 	st := &stream{caller: r.caller}
-	ctx, st.traced = traceTask(ctx, "skua.Stream")
+	ctx, st.traced = tracing.NewTask(ctx, "skua.Stream")
 	st.scope.nest(ctx, s, r)
-	st.sourced.open(&st.scope.life, s, lifetime.Nested, r)
+	st.sourced.open(&st.scope.life, s, lifetime.Nested, r.origin)
 	st.sourced.pending.Store(1)
 	st.scope.facts.add(shared)
 	st.sourced.facts.add(shared)
@@ -108,11 +108,11 @@ func (s *Scheduler) openStream(ctx context.Context, r *request) *stream {
 func (st *stream) sourceWorker() *Worker {
 	s := st.scope.s
 	w := newWorker(s)
-	w.sponsor, w.blocked, w.scope, w.rank = st, true, &st.scope, rank(st.scope.life.Rank())
+	w.sponsor, w.blocked, w.scope, w.rank = &st.sponsor, true, &st.scope, rank(st.scope.life.Rank())
 	for task := st.caller; task != nil; task = task.outer {
 		top := task.scope.top()
 		if top.facts.add(shared); w.within(task.s) == nil {
-			w.outer = &Worker{s: task.s, outer: w.outer, sponsor: st, visit: visit{scope: top, rank: task.rank}}
+			w.outer = &Worker{s: task.s, outer: w.outer, sponsor: &st.sponsor, visit: visit{scope: top, rank: task.rank}}
 		}
 	}
 	return w
@@ -219,9 +219,9 @@ func (st *stream) Sleep() {
 	sc.beginNeed(w != nil)
 	defer sc.endNeed(w != nil)
 	if suspends {
-		w.park(sc.lend(w, false))
+		w.park(sc.lend(w.slotIn(sc.s), false))
 	} else {
-		w.withoutSlot(st.sleeper.parker.Park) // which has none to give up
+		w.asHolder().withoutSlot(st.sleeper.parker.Park) // which has none to give up
 	}
 }
 
@@ -255,11 +255,11 @@ func (st *stream) outcome(hadAll bool) error {
 // for that too, and returns the first failure. by is the calling goroutine's Worker, or nil.
 func (st *stream) finish(by *Worker) error {
 	if !st.closing.Swap(true) {
-		st.scope.release(1, nil, false)
+		st.scope.release(1, nil, nil)
 	}
 	st.scope.await(by, terms{}, st.scope.idle, nil)
 	if st.sourced.cancel(); !st.closingSourced.Swap(true) {
-		st.sourced.release(1, nil, false)
+		st.sourced.release(1, nil, nil)
 	}
 	st.sourced.await(by, terms{}, st.sourced.idle, nil)
 	st.sourced.close()
@@ -289,7 +289,7 @@ func (st *stream) awaitSource() {
 
 func (st *stream) count(failed bool) {
 	if s := st.scope.s; !st.counted.Swap(true) {
-		st.traced.end()
+		st.traced.End()
 		s.counters.countEnd(failed)
 		s.dismiss(nil)
 	}
@@ -326,7 +326,7 @@ func (sc *scope) followSponsor(sourced *scope, finish func()) {
 		} else {
 			sc.await(nil, terms{}, sc.idle, nil)
 		}
-		sourced.release(1, nil, false)
+		sourced.release(1, nil, nil)
 	})
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
@@ -334,7 +334,7 @@ func (sc *scope) followSponsor(sourced *scope, finish func()) {
 	rare.stops = append(rare.stops, func() bool {
 		stopped := stop()
 		if stopped {
-			sourced.release(1, nil, false)
+			sourced.release(1, nil, nil)
 		}
 		return stopped
 	})
@@ -342,5 +342,3 @@ func (sc *scope) followSponsor(sourced *scope, finish func()) {
 		rare.stopWatching()
 	}
 }
-
-type crew = stream

@@ -8,13 +8,60 @@ package skua
 // idle one; or else it queues in a resumed lane, and the next slot to pick it is handed over.
 
 import (
+	"context"
+
 	"github.com/skua/skua/internal/syncx"
+	"github.com/skua/skua/internal/tracing"
 )
 
-// A waiter is one goroutine's means of waiting. Each Worker has one, and other callers borrow one.
+// A holder is a goroutine that can hold a slot. It is the part of a Worker that the pool knows.
+type holder struct {
+	calm  syncx.Bool // Canceled may answer false without asking: see cancel.go
+	polls int32      // calls of Canceled by the running job
+
+	slot     *slot // nil while it is suspended or asleep, or after a stall
+	pool     *pool
+	occupant occupant
+	blocked  bool  // its task is inside Block
+	capped   bool  // and counts against MaxBlocked
+	hosted   uint8 // see hosting
+	traced   tracing.Wait
+	waiter   waiter
+}
+
+// An occupant is all that a holder needs to know of the task that it runs.
+type occupant interface {
+	currentRank() rank
+	// suspending is called before the slot is passed on. It returns the context to trace the wait in.
+	suspending() context.Context
+}
+
+func (h *holder) init(p *pool, o occupant) {
+	h.pool, h.occupant = p, o
+	h.waiter.parker, h.waiter.holder = syncx.NewParker(), h
+	h.waiter.job.body = &h.waiter
+}
+
+// counters returns those that h should count in.
+func (h *holder) counters() *counters {
+	if h.slot != nil {
+		return &h.slot.counters
+	}
+	return &h.pool.counters
+}
+
+// claim claims a job that may well be the newest on h's deque.
+func (h *holder) claim(t ticket) work {
+	if h.slot == nil {
+		return h.pool.claim(t, ready)
+	}
+	return h.slot.reclaim(t)
+}
+
+// A waiter is one goroutine's means of waiting. Each holder has one, and other callers borrow one.
 type waiter struct {
 	parker    syncx.Parker
-	worker    *Worker // nil if borrowed
+	holder    *holder // nil if borrowed
 	needsSlot bool    // to go on with
 	granted   *slot
 	job       job // queues it for a slot
@@ -44,111 +91,124 @@ func (wt *waiter) grant(sl *slot) {
 	wt.parker.Unpark()
 }
 
-// wake ends the wait. donor is the caller's Worker if that has no further use for its slot, or nil.
-func (wt *waiter) wake(donor *Worker) {
+// wake ends the wait. donor is the caller, if that has no further use for its slot, or nil.
+func (wt *waiter) wake(donor *holder) {
 	if !wt.needsSlot {
 		wt.grant(nil)
 		return
 	}
-	s := wt.worker.s
-	if donor.slotIn(s) != nil {
+	p := wt.holder.pool
+	if donor != nil && donor.pool == p && donor.slot != nil {
 		wt.grant(donor.letGo())
 		return
 	}
-	s.mu.Lock()
-	sl := s.takeIdle(nil)
-	s.mu.Unlock()
+	p.mu.Lock()
+	sl := p.takeIdle(nil)
+	p.mu.Unlock()
 	if sl != nil {
 		wt.grant(sl)
 	} else {
-		s.enqueue(wt.resumption().open(), 0)
+		p.enqueue(wt.resumption().open(), 0)
 	}
 }
 
 // resumption returns the job by which a task queues for a slot.
 func (wt *waiter) resumption() ticket {
-	return wt.job.next(ready | vital | handOver | wt.worker.rank.state())
+	return wt.job.next(ready | vital | handOver | wt.holder.occupant.currentRank().state())
 }
 
-// hold makes w the holder of sl, which may be nil.
-func (w *Worker) hold(sl *slot) {
-	if w.slot = sl; sl != nil {
-		sl.holder.Store(w)
+// hold makes h the holder of sl, which may be nil.
+func (h *holder) hold(sl *slot) {
+	if h.slot = sl; sl != nil {
+		sl.holder.Store(h)
 	}
 }
 
-// letGo returns w's slot, which the caller must pass on.
-func (w *Worker) letGo() *slot {
-	sl := w.slot
-	w.slot = nil
-	w.loseCalm()
+// letGo returns h's slot, which the caller must pass on.
+func (h *holder) letGo() *slot {
+	sl := h.slot
+	h.slot = nil
+	h.loseCalm()
 	sl.holder.Store(nil)
 	return sl
 }
 
-// suspend passes on the task's slot, if it has one. That runs first next, if first was found.
-func (w *Worker) suspend(first work) {
-	w.settleCount()
-	w.counters().suspended.Add(1)
-	if w.relieving != nil { // it may be about to wait for another of the scope's jobs
-		w.endRelief()
-	} else if !w.blocked { // after the count, which is what keeps the watchdog going
-		w.s.alertWatchdog()
+// loseCalm precedes a change of the task's context or slot.
+func (h *holder) loseCalm() {
+	if h.polls > 0 {
+		if h.polls = 0; h.calm.Load() {
+			h.calm.Store(false)
+		}
 	}
-	w.region = traceWait(w.scope.life.Values())
-	if w.slot != nil {
-		w.letGo().pass(first)
+}
+
+// suspend passes on the task's slot, if it has one. That runs first next, if first was found.
+func (h *holder) suspend(first work) {
+	h.counters().suspended.Add(1)
+	h.traced.Begin(h.occupant.suspending())
+	if !h.blocked { // after the count, which is what keeps the watchdog going
+		h.pool.alertWatchdog()
+	}
+	if h.slot != nil {
+		h.letGo().pass(first)
 	}
 }
 
 // resume follows suspend, and goes on with the slot that the waiter was granted.
-func (w *Worker) resume() {
-	w.hold(w.waiter.granted)
-	w.counters().resumed.Add(1)
-	if w.region != nil {
-		w.region.End()
-		w.region = nil
-	}
+func (h *holder) resume() {
+	h.hold(h.waiter.granted)
+	h.counters().resumed.Add(1)
+	h.traced.End()
 }
 
 // park suspends the task until its waiter, which is already where it will be found, gets a grant.
-func (w *Worker) park(first work) {
-	w.suspend(first)
-	w.waiter.parker.Park()
-	w.resume()
+func (h *holder) park(first work) {
+	h.suspend(first)
+	h.waiter.parker.Park()
+	h.resume()
 }
 
 // withoutSlot runs fn, which waits for something that skua does not know about, as if inside Block.
-// The caller's Worker is w or nil.
-func (w *Worker) withoutSlot(fn func()) {
-	if w == nil || w.blocked {
-		if w != nil && w.capped {
-			defer w.uncap().recap()
+// h may be nil.
+func (h *holder) withoutSlot(fn func()) {
+	if h == nil || h.blocked {
+		if h != nil && h.capped {
+			h.setCapped(false)
+			defer h.setCapped(true)
 		}
 		fn()
 		return
 	}
-	w.blocked = true
-	w.suspend(work{})
+	h.blocked = true
+	h.suspend(work{})
 	defer func() {
-		w.waiter.needsSlot = true
-		w.waiter.wake(nil)
-		w.waiter.parker.Park()
-		w.resume()
-		w.blocked = false
+		h.waiter.needsSlot = true
+		h.waiter.wake(nil)
+		h.waiter.parker.Park()
+		h.resume()
+		h.blocked = false
 	}()
 	fn()
 }
 
+// setCapped puts a task that is inside Block in the count of those, or takes it out. It is out while it
+// waits for skua's own work, which the cap must not keep from starting.
+func (h *holder) setCapped(capped bool) {
+	if h.capped = capped; capped {
+		h.pool.countBlocked(1)
+	} else {
+		h.pool.countBlocked(-1)
+	}
+}
+
 // await is a wait on a list, which mu guards. over is asked under mu whether the wait is needless.
 // If not, the waiter joins the list, and loan then picks the work that a task's slot goes to; it may
-// be nil. await returns false if done was closed before a waker came. caller is the goroutine's
-// Worker, or nil.
-func (s *Scheduler) await(caller *Worker, list *waitList, mu *syncx.Mutex, done <-chan struct{}, over func(*waiter) bool, loan func() work) bool {
+// be nil. await returns false if done was closed before a waker came. caller may be nil.
+func (p *pool) await(caller *holder, list *waitList, mu *syncx.Mutex, done <-chan struct{}, over func(*waiter) bool, loan func() work) bool {
 	var wt *waiter
 	if caller == nil {
-		wt = s.borrowed.Get().(*waiter)
-		defer s.borrowed.Put(wt)
+		wt = p.borrowed.Get().(*waiter)
+		defer p.borrowed.Put(wt)
 	} else {
 		wt = &caller.waiter
 		wt.needsSlot = !caller.blocked
@@ -169,7 +229,8 @@ func (s *Scheduler) await(caller *Worker, list *waitList, mu *syncx.Mutex, done 
 		caller.suspend(first)
 		defer caller.resume()
 	} else if caller != nil && caller.capped {
-		defer caller.uncap().recap()
+		caller.setCapped(false)
+		defer caller.setCapped(true)
 	}
 	woken := wt.sleep(list, mu, done)
 	wt.arrival = nil
@@ -186,9 +247,7 @@ func (wt *waiter) sleep(list *waitList, mu *syncx.Mutex, done <-chan struct{}) (
 		return true
 	}
 	mu.Lock()
-	if woken = !list.remove(wt); !woken && wt.arrival != nil {
-		*wt.arrival.inLine--
-	}
+	woken = !list.remove(wt)
 	mu.Unlock()
 	if !woken {
 		wt.wake(nil)
@@ -198,7 +257,10 @@ func (wt *waiter) sleep(list *waitList, mu *syncx.Mutex, done <-chan struct{}) (
 }
 
 // A waitList is a queue of waiters, under its owner's lock. Whoever removes a waiter must wake it.
-type waitList struct{ first, last *waiter }
+type waitList struct {
+	first, last *waiter
+	len         int64
+}
 
 func (l *waitList) add(wt *waiter) {
 	wt.prev, wt.next, wt.listed = l.last, nil, true
@@ -208,6 +270,7 @@ func (l *waitList) add(wt *waiter) {
 		l.last.next = wt
 	}
 	l.last = wt
+	l.len++
 }
 
 // remove reports false if a waker has removed wt already.
@@ -226,6 +289,7 @@ func (l *waitList) remove(wt *waiter) bool {
 		wt.next.prev = wt.prev
 	}
 	wt.prev, wt.next, wt.listed = nil, nil, false
+	l.len--
 	return true
 }
 
@@ -240,7 +304,7 @@ func (l *waitList) removeAll() *waiter {
 }
 
 // wakeAll wakes a chain of waiters. The first that needs a slot gets donor's, if that is not nil.
-func (wt *waiter) wakeAll(donor *Worker) {
+func (wt *waiter) wakeAll(donor *holder) {
 	for wt != nil {
 		next := wt.next
 		wt.next = nil

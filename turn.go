@@ -80,7 +80,7 @@ func (sl *slot) pickUrgent(r rank) (wk work) {
 		wk = sl.pickUpTo(r-1, sl.newest())
 	}
 	if !wk.found() {
-		wk = sl.takeFirst(r, &sl.s.injector.resumed)
+		wk = sl.takeFirst(r, &sl.pool.injector.resumed)
 	}
 	return wk
 }
@@ -98,7 +98,7 @@ func (w *Worker) stepAside(pick func() work) {
 	if credit := w.credit; credit > 0 { // or it would hold up the scope's other waiters
 		w.credit = 0
 		w.settleCount()
-		w.scope.release(credit, w, false)
+		w.scope.release(credit, w, nil)
 	}
 	w.s.enqueueIn(&w.s.injector.aside, t, 0)
 	w.park(first)
@@ -119,7 +119,7 @@ func (w *Worker) isRival(t ticket) bool {
 // its slot counts as the caller's own, and stays.
 func (w *Worker) pauseHalf() {
 	f := w.stolen
-	for again := f != nil; again && w.slot != nil && f.progress.Load() != halfAwaited; {
+	for again := f != nil; again && w.slot != nil && !f.isAwaited(); {
 		sl, now := w.slot, w.s.now()
 		waiting, glance := sl.demand(w.rank), sl.mayGlance(now)
 		if waiting < queuedDemand && !glance { // or two sorts would swap at every step
@@ -128,7 +128,7 @@ func (w *Worker) pauseHalf() {
 		again = false
 		w.stepAside(func() (first work) {
 			switch {
-			case f.progress.Load() == halfAwaited:
+			case f.isAwaited():
 			case waiting == urgentDemand:
 				first = sl.pickUrgent(w.rank)
 			case waiting == asideDemand:

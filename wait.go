@@ -20,37 +20,22 @@ import (
 	"github.com/skua/skua/internal/syncx"
 )
 
-// barrier is what the scheduler keeps beside the root scope's count.
+// barrier is what the scheduler keeps beside the root scope's count. pool.mu guards it.
 type barrier struct {
-	closed     syncx.Bool
-	hasWaiters syncx.Bool // quiet may not be empty
-	dropped    syncx.Bool // Abort has cost some work
-
-	// Under Scheduler.mu.
 	quiet         waitList        // callers of Wait
 	finished      waitList        // callers of Shutdown and Abort
-	stopped       bool            // the count is sealed
-	failure       error           // the first that Wait has not reported
 	streamOpeners map[goid.ID]int // goroutines that have a Stream open
 }
 
 // prepaidUnits only has to be large enough to make the barrier's count a rare write.
 const prepaidUnits = 1 << 10
 
-// refusal returns ErrClosed if the scheduler does not admit such a caller.
-func (s *Scheduler) refusal(inside bool) error {
-	if s.closed.Load() && !inside || s.domain.Aborted() {
-		return ErrClosed
-	}
-	return nil
-}
-
 // admit takes a unit for a new call, unless its caller is refused.
-func (s *Scheduler) admit(r *request) error {
-	if err := s.refusal(r.inside); err != nil { // first, so that refused callers cannot keep the count up
+func (s *Scheduler) admit(from origin) error {
+	if err := s.refusal(from.inside); err != nil { // first, so that refused callers cannot keep the count up
 		return err
 	}
-	if w := r.caller; w.isTaskOf(s) {
+	if w := from.caller; w.isTaskOf(s) {
 		if w.barrierCredit == 0 {
 			w.barrierCredit = int64(syncx.Tuned(creditUnits, 1))
 			s.root.pending.Add(w.barrierCredit)
@@ -61,7 +46,7 @@ func (s *Scheduler) admit(r *request) error {
 	if s.root.pending.Add(1) < 0 {
 		return ErrClosed
 	}
-	err := s.refusal(r.inside)
+	err := s.refusal(from.inside)
 	if err != nil {
 		s.dismiss(nil)
 	}
@@ -73,7 +58,7 @@ func (s *Scheduler) dismiss(by *Worker) {
 	if by.isTaskOf(s) {
 		by.barrierCredit++
 	} else {
-		s.root.release(1, nil, false)
+		s.root.release(1, nil, nil)
 	}
 }
 
@@ -81,26 +66,20 @@ func (s *Scheduler) dismiss(by *Worker) {
 func (w *Worker) flush() {
 	if units := w.barrierCredit; units > 0 {
 		w.barrierCredit = 0
-		w.s.root.release(units, nil, false)
+		w.s.root.release(units, nil, nil)
 	}
 }
 
-// spendPrepaid takes a unit for a plain task, and reports false if the drain is over. It needs
-// injector.in.mu, under which closed is set.
-func (s *Scheduler) spendPrepaid() bool {
-	in := &s.injector.in
-	if in.prepaid == 0 {
-		units := int64(syncx.Tuned(prepaidUnits, 2))
-		if s.hasWaiters.Load() || s.closed.Load() {
-			units = 1
-		}
-		if s.root.pending.Add(units) < 0 {
-			return false
-		}
-		in.prepaid = units
+// prepay takes units for plain tasks. It needs injector.in.mu, under which closed is set.
+func (s *Scheduler) prepay() int64 {
+	units := int64(syncx.Tuned(prepaidUnits, 2))
+	if s.hasWaiters.Load() || s.closed.Load() {
+		units = 1
 	}
-	in.prepaid--
-	return true
+	if s.root.pending.Add(units) < 0 {
+		return 0
+	}
+	return units
 }
 
 // refund gives back the prepaid units, and reports whether nothing is pending. Its caller has set
@@ -141,6 +120,26 @@ func (s *Scheduler) noticeQuiet() {
 	finished.wakeAll(nil)
 }
 
+// stop ends the sleepers and the timers, once the count is sealed. It needs mu.
+func (s *Scheduler) stop() {
+	s.stopped = true
+	s.idleTimer.Close()
+	s.dozeTimer.Close()
+	s.alarm.Close()
+	s.checkup.Close()
+	s.cond.Broadcast()
+}
+
+func (s *Scheduler) isFinished() bool { return s.stopped && s.goroutines == 0 }
+
+// takeFinished returns the callers of Shutdown and Abort, if the last runner has exited. It needs mu.
+func (s *Scheduler) takeFinished() *waiter {
+	if !s.isFinished() {
+		return nil
+	}
+	return s.finished.removeAll()
+}
+
 // Wait returns when nothing is pending: every accepted task, and all that it started, has ended. The
 // scheduler stays open. Wait returns the first failure of a submitted task since the last one that
 // was reported, [ErrClosed] if Abort dropped work, ctx's error if that ends first, and [ErrSelfWait]
@@ -170,7 +169,7 @@ func (s *Scheduler) awaitFromOutside(ctx context.Context, list *waitList, over f
 	if attends || caller.within(s) != nil {
 		return ErrSelfWait
 	}
-	if !s.await(caller, list, &s.mu, ctx.Done(), over, nil) {
+	if !s.await(caller.asHolder(), list, &s.mu, ctx.Done(), over, nil) {
 		return lifetime.CutError(ctx)
 	}
 	return nil
@@ -191,34 +190,12 @@ func (s *Scheduler) attend(id goid.ID, change int) {
 	}
 }
 
-// noteFailure keeps the failure of a submitted task for the next Wait.
-func (s *Scheduler) noteFailure(err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.failure == nil {
-		s.failure = err
-	}
-}
-
-// noteDropped follows the loss of any work. If Abort has begun, Wait must say so.
-func (s *Scheduler) noteDropped() {
-	if s.domain.Aborted() {
-		syncx.Raise(&s.dropped)
-	}
-}
-
-func (s *Scheduler) peekFailure() error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.failure
-}
-
 func (s *Scheduler) takeFailure() error {
-	s.mu.Lock()
-	err := s.failure
-	s.failure = nil
-	s.mu.Unlock()
-	if s.dropped.Load() {
+	s.root.mu.Lock()
+	err := s.root.err
+	s.root.err = nil
+	s.root.mu.Unlock()
+	if s.root.facts.have(lostWork) {
 		return errpair.Join(err, ErrClosed)
 	}
 	return err

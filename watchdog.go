@@ -15,7 +15,8 @@ package skua
 // A program that stalls once will do so again. So for a while afterwards the watchdog is wary: it looks
 // as soon as somebody needs a slot, and believes one dump.
 //
-// The same timer notices when tasks inside Block have kept all new work out (block.go).
+// Tasks inside Block may be waiting for one that has not started. So under the default MaxBlocked, the
+// same timer raises the cap on them when they have kept all new work out for a while.
 
 import (
 	"log/slog"
@@ -23,24 +24,14 @@ import (
 	"strings"
 	"time"
 
-	"github.com/skua/skua/internal/clock"
 	"github.com/skua/skua/internal/pace"
 	"github.com/skua/skua/internal/stall"
 	"github.com/skua/skua/internal/syncx"
 )
 
 type watchdog struct {
-	armed      syncx.Bool // a check is coming
-	wary       syncx.Bool
 	hasStalled syncx.Bool // so it looks into scopes whose jobs it has not claimed, and none may be reused
-	_          syncx.CacheLine
-
-	waitingCallers syncx.Int64 // that wait for a scope's work, or for their first slot
-	_              syncx.CacheLine
-
-	// inspect returns what the holders of slots are doing. Without it there is no watchdog.
-	inspect    func(holders []*Worker) (stall.State, []string)
-	checkTimer clock.Timer
+	inspect    inspector
 
 	checking           syncx.Mutex // guards the rest
 	watch              pace.Watch
@@ -48,29 +39,24 @@ type watchdog struct {
 	stallLog, stuckLog bool   // each is written once
 }
 
-// hosting runs fn. In a dump, its frame tells which Worker a goroutine has.
+// An inspector returns what the holders of slots are doing, and their stacks.
+type inspector func([]*holder) (stall.State, []string)
+
+func (s *Scheduler) startWatchdog(inspect inspector) {
+	s.inspect = inspect
+	s.checkup.Init(s.checkSlots)
+}
+
+// hosting runs fn. In a dump, its frame tells which holder a goroutine is.
 //
 //go:noinline
-func (w *Worker) hosting(fn func()) {
+func (h *holder) hosting(fn func()) {
 	fn()
-	w.hosted++ // keeps w alive across the call, so that the dump is sure of it
+	h.hosted++ // keeps h alive across the call, so that the dump is sure of it
 }
 
-func inspectDump(holders []*Worker) (stall.State, []string) {
-	return stall.Read(stall.Dump(), "skua.(*Worker).hosting", holders)
-}
-
-// alertWatchdog follows the start of a wait that only a slot can end.
-func (s *Scheduler) alertWatchdog() {
-	d := &s.watchdog
-	switch {
-	case d.inspect == nil:
-	case d.wary.Load():
-		d.armed.Store(true)
-		d.checkTimer.Set(0, s.checkSlots)
-	case !d.armed.Load() && d.armed.CompareAndSwap(false, true):
-		d.checkTimer.Set(pace.CheckPeriod, s.checkSlots)
-	}
+func inspectDump(holders []*holder) (stall.State, []string) {
+	return stall.Read(stall.Dump(), "skua.(*holder).hosting", holders)
 }
 
 // checkSlots is the watchdog's timer.
@@ -78,26 +64,24 @@ func (s *Scheduler) checkSlots() {
 	d := &s.watchdog
 	d.checking.Lock()
 	defer d.checking.Unlock()
-	d.armed.Store(false) // first: whoever begins to wait after the counts below are read sets it again
 	stats, now := s.Stats(), s.now()
 	ended := stats.Completed + stats.Failed
-	shutOut := s.blockers.excess.Load() > 0 && s.config.MaxBlocked == 0 && stats.Queued > 0
+	shutOut := s.blocked.Excess() > 0 && s.config.MaxBlocked == 0 && stats.Queued > 0
 	if shutOut && ended == d.ended && s.idleCount.Load() > 0 {
-		s.raiseBlockCap()
+		s.followExcess(s.blocked.RaiseCap())
 	}
 	d.ended = ended
 
-	needed := stats.Suspended > 0 || s.waitingCallers.Load() > 0 || s.blockers.excess.Load() > 0
+	needed := stats.Suspended > 0 || s.waitingCallers.Load() > 0 || s.blocked.Excess() > 0
 	d.watch.Observe(now, s.progress(), needed && s.idleCount.Load() == 0)
 	// In a bubble the clock stands still while anybody is parked on a lock, so there is no stall to see.
 	if d.watch.WantsDump(now, s.clock.Virtual() && !syncx.Exploring, !d.stuckLog, stall.OthersRunning) {
 		s.examineHolders(now)
 	}
-	d.wary.Store(d.watch.Wary(now))
+	s.wary.Store(d.watch.Wary(now))
 	// A timer that never stops would keep a bubble from noticing a deadlock.
 	if shutOut || needed && (!s.clock.Virtual() || d.watch.MayBeStuck(now)) {
-		d.armed.Store(true)
-		d.checkTimer.Set(d.watch.Delay(s.now()), s.checkSlots)
+		s.checkup.Reset(d.watch.Delay(s.now()))
 	}
 }
 
@@ -114,14 +98,14 @@ func (s *Scheduler) progress() (n uint64) {
 }
 
 // holders returns the holder of each slot, or nil if one has none.
-func (s *Scheduler) holders() (all []*Worker) {
+func (s *Scheduler) holders() (all []*holder) {
 	workers := s.workers.Load()
 	for _, sl := range s.allSlots()[:workers] {
-		w := sl.holder.Load()
-		if w == nil {
+		h := sl.holder.Load()
+		if h == nil {
 			return nil
 		}
-		all = append(all, w)
+		all = append(all, h)
 	}
 	return all
 }
@@ -162,7 +146,7 @@ func (s *Scheduler) logHolders(message string, stacks []string) {
 // relieve lets suspended tasks go on without a slot, and reports whether it found any to help.
 func (s *Scheduler) relieve() (helped bool) {
 	s.hasStalled.Store(true)
-	s.letInIf(func(wt *waiter) bool { return wt.worker != nil || wt.arrival.inside })
+	s.letInIf(func(wt *waiter) bool { return wt.holder != nil || wt.arrival.inside })
 	jobs := s.queuedJobs()
 	for sl := range s.offering(0) {
 		for j := range sl.deque.all() {
@@ -205,7 +189,7 @@ func (sc *scope) isNeeded(needless map[*scope]bool) bool {
 			return true
 		}
 		needless[sc], seen = true, append(seen, sc)
-		if p, ok := sc.owner.(*promise); ok {
+		if p, ok := sc.owner.(interface{ dependentScopes() []*scope }); ok {
 			todo = append(todo, p.dependentScopes()...)
 		}
 	}
@@ -254,7 +238,7 @@ func (sc *scope) setRelieved(relieved bool) bool {
 // stays while a suspended task needs that.
 func (w *Worker) nextWithoutSlot() (wk work) {
 	if sc := w.scope; w.relieving == sc && sc.needed.Load() > 0 {
-		wk = sc.claimUnstarted(w)
+		wk = sc.claimUnstarted(&w.holder)
 	}
 	return wk
 }
