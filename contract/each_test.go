@@ -88,13 +88,29 @@ func TestFineJoinAllsInRealTime(t *testing.T) {
 	}
 }
 
-// One worker, because a thief that is new has its own records to make, and those would be counted.
+// A Worker makes some six records for each level that it first reaches, and a thief does so whenever it
+// happens to join in. So with thieves, the runs far outnumber those records, which round down to none.
 func TestWideForksAllocateNothing(t *testing.T) {
-	testkit.InTask(t, testkit.New(t, skua.Config{Workers: 1}), func(w *skua.Worker) {
-		for _, n := range []int{3, 10} {
-			assert.Zero(t, testing.AllocsPerRun(100, func() { tribonacci(w, n) }), "JoinAll of %d", n)
-			assert.Zero(t, testing.AllocsPerRun(100, func() { visitTribonacci(w, n) }), "Each of %d", n)
-		}
+	for _, c := range []struct{ workers, n, runs int }{{1, 3, 100}, {1, 10, 100}, {4, 5, 1000}} {
+		testkit.InTask(t, testkit.New(t, skua.Config{Workers: c.workers}), func(w *skua.Worker) {
+			assert.Zero(t, testing.AllocsPerRun(c.runs, func() { tribonacci(w, c.n) }), "JoinAll, %+v", c)
+			assert.Zero(t, testing.AllocsPerRun(c.runs, func() { visitTribonacci(w, c.n) }), "Each, %+v", c)
+		})
+	}
+}
+
+// AllocsPerRun leaves one P, on which thefts are rare. Here every run has some.
+func TestStolenForksAllocateNothing(t *testing.T) {
+	const runs = 500
+	forks := map[string]skua.Task{
+		"Join": func(w *skua.Worker) {
+			skua.Join(w, func(w *skua.Worker, i int) int { sleepOneLeaf(w, i); return i }, 0, 1)
+		},
+		"Each": func(w *skua.Worker) { skua.Each(w, sleepOneLeaf, 0, 1, 2, 3) },
+	}
+	testkit.EachOn(t, testkit.Sizes{4}, forks, func(t *testing.T, s *skua.Scheduler, fork skua.Task) {
+		testkit.InTask(t, s, func(w *skua.Worker) { assert.Zero(t, testing.AllocsPerRun(runs, func() { fork(w) })) })
+		assert.GreaterOrEqual(t, s.Stats().Steals, uint64(runs))
 	})
 }
 

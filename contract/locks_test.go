@@ -315,6 +315,7 @@ func TestOnlyLocksInEverySlotLetATaskPastTheLimit(t *testing.T) {
 			inSlots.During(func() {
 				locked(&mu, func() {
 					if !over.Load() {
+						testkit.Until(func() bool { return inSlots.Peak() == workers })
 						err = hold()
 						over.Store(true)
 					}
