@@ -231,17 +231,18 @@ func TestUnderCapManySpawnsAndAsManyYields(t *testing.T) {
 }
 
 func TestSystemCallsInsideBlockStayUnderTheLimitOnThreads(t *testing.T) {
+	t.Parallel()
 	testReadsInsideBlock(t, 0, func() {})
 }
 
-// No cap paces these tasks, and each is still runnable when the next asks to be let in.
+// No cap paces these tasks, and each is still runnable when the next asks to be let in. This is not
+// parallel, since the system may not have threads for two such tests.
 func TestSystemCallsThatComeLateStayUnderTheLimitOnThreads(t *testing.T) {
 	testReadsInsideBlock(t, 1<<20, runtime.Gosched)
 }
 
 // Each read takes a thread, and Go ends a process at 10,000 of them.
 func testReadsInsideBlock(t *testing.T, maxBlocked int, beforeRead func()) {
-	t.Parallel()
 	if !inOwnProcess(t) {
 		return
 	}
