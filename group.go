@@ -154,7 +154,7 @@ func (g *Group) queueTask(b body, r *request, try bool) error {
 	var flags jobState
 	switch {
 	case len(r.deps) > 0: // it meets the limit once they have succeeded
-	case lim.tryPermit():
+	case lim.tryPermit(r.caller):
 		flags = limited
 	case sc.cancelled():
 	case sc.encloses(r.caller): // which must not wait, since it has a permit itself

@@ -14,23 +14,16 @@ package skua
 // reads crowded. So one of them sees the other.
 
 import (
+	"github.com/skua/skua/internal/quota"
 	"github.com/skua/skua/internal/syncx"
 )
 
 // A limiter is the owner of a group's scope.
 type limiter struct {
-	_ [24]byte // with the scope before it, fills whole cache lines
-	// The permits in use are the difference of two counts, so that a producer and the slots do not write
-	// the same cache line.
-	admitted syncx.Int64
-	_        [56]byte
-	vacated  syncx.Int64
-	_        [56]byte
-
-	scope        *scope
-	limit        syncx.Int64 // none if not positive
-	crowded      syncx.Bool  // backlog or callers may not be empty
-	everOverfull syncx.Bool  // the limit has at some time been lowered below the permits in use
+	_       [24]byte // with the scope before it, fills whole cache lines
+	permits quota.Permits
+	scope   *scope
+	crowded syncx.Bool // backlog or callers may not be empty
 
 	// Under the scope's lock.
 	backlog []heldJob
@@ -49,46 +42,27 @@ func (lim *limiter) drained(by *Worker) { lim.scope.s.dismiss(by) }
 func (lim *limiter) cancelled() { lim.grantPermits(nil) }
 
 func (lim *limiter) set(limit int64) {
-	lim.limit.Store(limit)
-	lim.noteExcess()
+	lim.permits.SetLimit(limit)
 	lim.grantPermits(nil)
 }
 
-func (lim *limiter) noteExcess() {
-	if lim.excess() > 0 {
-		lim.everOverfull.Store(true)
-	}
-}
-
-// excess returns how many more permits are in use than the limit allows.
-func (lim *limiter) excess() int64 {
-	limit := lim.limit.Load()
-	if limit <= 0 {
-		return 0
-	}
-	vacated := lim.vacated.Load()
-	return lim.admitted.Load() - vacated - limit
-}
-
 // takePermit takes a permit, if there is one. In a cancelled group there always is, since nothing starts.
-func (lim *limiter) takePermit() bool {
-	for {
-		limit, admitted := lim.limit.Load(), lim.admitted.Load()
-		if limit > 0 && admitted-lim.vacated.Load() >= limit && !lim.scope.cancelled() {
-			return false
-		}
-		if lim.admitted.CompareAndSwap(admitted, admitted+1) {
-			if lim.limit.Load() != limit { // SetLimit may have counted too early
-				lim.noteExcess()
-			}
-			return true
-		}
+// by is the caller's Worker, or nil.
+func (lim *limiter) takePermit(by *Worker) bool {
+	slot := lim.slotID(by)
+	return lim.permits.Take(slot, false) || lim.scope.cancelled() && lim.permits.Take(slot, true)
+}
+
+func (lim *limiter) slotID(by *Worker) int32 {
+	if sl := by.slotIn(lim.scope.s); sl != nil {
+		return sl.id
 	}
+	return -1
 }
 
 // tryPermit is takePermit for a newcomer, who must not overtake those that wait.
-func (lim *limiter) tryPermit() bool {
-	if lim.hasLine() || !lim.takePermit() {
+func (lim *limiter) tryPermit(by *Worker) bool {
+	if lim.hasLine() || !lim.takePermit(by) {
 		return false
 	}
 	if lim.hasLine() { // it has formed meanwhile, so the permit may have been vacated for it
@@ -99,7 +73,7 @@ func (lim *limiter) tryPermit() bool {
 }
 
 // hasLine reports whether others wait for a permit. Without a limit, they are only passing through.
-func (lim *limiter) hasLine() bool { return lim.crowded.Load() && lim.limit.Load() > 0 }
+func (lim *limiter) hasLine() bool { return lim.crowded.Load() && lim.permits.Limited() }
 
 // awaitPermit returns with a permit.
 func (lim *limiter) awaitPermit(caller *Worker) {
@@ -109,7 +83,7 @@ func (lim *limiter) awaitPermit(caller *Worker) {
 	defer sc.endNeed(caller != nil)
 	sc.s.await(caller.asHolder(), &lim.callers, &sc.mu, nil, func(*waiter) bool {
 		others := lim.callers.first != nil || len(lim.backlog) > 0
-		if lim.crowded.Store(true); others && !sc.cancelled() || !lim.takePermit() {
+		if lim.crowded.Store(true); others && !sc.cancelled() || !lim.takePermit(nil) {
 			return false
 		}
 		lim.crowded.Store(others)
@@ -129,7 +103,7 @@ func (lim *limiter) queue(h heldJob, by *Worker) {
 
 // sendBack has a claimed task give up its permit for the backlog, if too many are still ahead of it.
 func (lim *limiter) sendBack(claimed ticket, w *Worker) bool {
-	if !lim.everOverfull.Load() || lim.excess() <= 0 {
+	if !lim.permits.Overfull() {
 		return false
 	}
 	h := heldJob{ticket: claimed.job.next(claimed.state&(oneUse-1)&^(ready|roomed|limited) | held).open()}
@@ -144,7 +118,7 @@ func (lim *limiter) sendBack(claimed ticket, w *Worker) bool {
 
 // vacate gives back a permit. by is the caller's Worker, or nil.
 func (lim *limiter) vacate(by *Worker) {
-	if lim.vacated.Add(1); lim.crowded.Load() {
+	if lim.permits.Return(lim.slotID(by)); lim.crowded.Load() {
 		lim.grantPermits(by)
 	}
 }
@@ -162,7 +136,7 @@ func (lim *limiter) grantPermits(by *Worker) {
 		case h.job == nil:
 			return
 		case !lim.scope.unhold(h, limited, by):
-			lim.vacated.Add(1)
+			lim.permits.Return(-1)
 		}
 		if !lim.crowded.Load() {
 			return
@@ -179,7 +153,7 @@ func (lim *limiter) permitNext() (h heldJob, wt *waiter) {
 		lim.backlog = nil
 	}
 	switch {
-	case len(lim.backlog) == 0 && lim.callers.first == nil || !lim.takePermit():
+	case len(lim.backlog) == 0 && lim.callers.first == nil || !lim.takePermit(nil):
 	case len(lim.backlog) > 0:
 		h, lim.backlog[0] = lim.backlog[0], h
 		lim.backlog = lim.backlog[1:]
