@@ -1,9 +1,11 @@
 package skua
 
 import (
+	"math"
 	"runtime"
 	"sync"
 	"time"
+	"weak"
 
 	"github.com/skua/skua/internal/clock"
 	"github.com/skua/skua/internal/stall"
@@ -16,7 +18,10 @@ var (
 	processScheduler = sync.OnceValue(func() *Scheduler { return newProcessScheduler(processIdleTimeout) })
 
 	// A bubble's channels and timers cannot be used outside it, so each has a scheduler of its own.
-	bubbleSchedulers sync.Map // of the bubble's name to *Scheduler
+	bubbles = struct {
+		mu         sync.Mutex
+		schedulers map[string]weak.Pointer[Scheduler] // by the bubble's name
+	}{schedulers: map[string]weak.Pointer[Scheduler]{}}
 )
 
 // Current is for libraries, which should share their caller's limit rather than add workers of their own.
@@ -43,12 +48,24 @@ func Current() *Scheduler {
 
 func bubbleScheduler() *Scheduler {
 	name := stall.Bubble()
-	s, ok := bubbleSchedulers.Load(name)
-	if !ok {
-		// A bubble's timers stop when its test returns, so no timer could end a sleeper.
-		s, _ = bubbleSchedulers.LoadOrStore(name, newProcessScheduler(0))
+	bubbles.mu.Lock()
+	defer bubbles.mu.Unlock()
+	if s := bubbles.schedulers[name].Value(); s != nil {
+		return s
 	}
-	return s.(*Scheduler)
+	// A bubble's timers stop when its test returns, so no timer could end a sleeper.
+	s := newProcessScheduler(0)
+	bubbles.schedulers[name] = weak.Make(s)
+	// Nothing tells when a bubble ends, but its timers go with it. So one that is never due owns the scheduler.
+	time.AfterFunc(math.MaxInt64, func() { runtime.KeepAlive(s) })
+	runtime.AddCleanup(s, forgetBubble, name)
+	return s
+}
+
+func forgetBubble(name string) {
+	bubbles.mu.Lock()
+	defer bubbles.mu.Unlock()
+	delete(bubbles.schedulers, name)
 }
 
 // newProcessScheduler returns a scheduler whose goroutines exit after idling for so long, or at once.

@@ -19,6 +19,7 @@ import (
 
 	"github.com/skua/skua/internal/bridge"
 	"github.com/skua/skua/internal/errpair"
+	"github.com/skua/skua/internal/freelist"
 	"github.com/skua/skua/internal/pace"
 	"github.com/skua/skua/internal/split"
 	"github.com/skua/skua/internal/syncx"
@@ -44,7 +45,17 @@ func (s *Scheduler) runLoop(ctx context.Context, spec *bridge.Loop[*Worker]) err
 	if err := s.parseBridged(ctx, &r, spec.Priority); err != nil {
 		return err
 	}
-	l := s.spareLoops.Get().(*loop)
+	var spares interface {
+		Take() *loop
+		Put(*loop)
+	} = &s.spareLoops
+	if r.caller.isTaskOf(s) { // so that nested loops take no lock that all slots share
+		spares = freelist.Of[loop](&r.caller.free)
+	}
+	l := spares.Take()
+	if l == nil {
+		l = new(loop)
+	}
 	l.limit = int64(spec.Limit)
 	if l.limit == 0 {
 		l.limit = max(leastMembers, membersPerWorker*int64(s.workers.Load()))
@@ -57,7 +68,7 @@ func (s *Scheduler) runLoop(ctx context.Context, spec *bridge.Loop[*Worker]) err
 	})
 	if err == nil && l.scope.rare == nil && !l.scope.facts.have(shared) && !s.hasStalled.Load() {
 		*l = loop{}
-		s.spareLoops.Put(l)
+		spares.Put(l)
 	}
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/skua/skua/internal/clock"
+	"github.com/skua/skua/internal/freelist"
 	"github.com/skua/skua/internal/lifetime"
 	"github.com/skua/skua/internal/pace"
 	"github.com/skua/skua/internal/quota"
@@ -26,12 +27,12 @@ type pool struct {
 	clock      clock.Clock
 	config     Config
 	tenant     tenant
-	borrowed   *syncx.Pool    // of waiters, for callers that are no holder
 	checkup    clock.Reminder // the watchdog's
 	_          syncx.CacheLine
 
-	room     room
 	injector injector
+	_        syncx.CacheLine
+	room     room
 	_        syncx.CacheLine
 	blocked  quota.Blocked
 	idlers
@@ -41,7 +42,8 @@ type pool struct {
 	runners
 	_ syncx.CacheLine
 
-	counters counters // for callers without a slot
+	spareWaiters freelist.Shared[waiter] // for callers that are no holder
+	counters     counters                // for callers without a slot
 }
 
 // A tenant is all that a pool needs from the layers above it.
@@ -57,7 +59,6 @@ type tenant interface {
 // init readies a pool that has no goroutine yet.
 func (p *pool) init(config Config, t tenant) {
 	p.config, p.tenant, p.clock = config, t, clock.New()
-	p.borrowed = &syncx.Pool{New: func() any { return &waiter{parker: syncx.NewParker()} }}
 	p.domain.Init(config.Name, ErrClosed)
 	p.room.init(int64(config.QueueLimit))
 	p.blocked.Init(int64(cmp.Or(config.MaxBlocked, defaultMaxBlocked)))

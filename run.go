@@ -88,7 +88,7 @@ func (sc *scope) dropRun() error {
 
 // runAsGuest makes the calling goroutine, which has no slot, a Worker for the length of one call.
 func (s *Scheduler) runAsGuest(ctx context.Context, sc *scope, r *request, kind callKind, fn func(*Worker) error) (err error) {
-	w := s.spareWorkers.Get().(*Worker)
+	w := s.takeWorker()
 	defer s.spareWorkers.Put(w)
 	queued := !w.takeIdleSlot(r)
 	if queued {

@@ -3,6 +3,7 @@ package skua
 import (
 	"runtime/pprof"
 
+	"github.com/skua/skua/internal/freelist"
 	"github.com/skua/skua/internal/goid"
 	"github.com/skua/skua/internal/pace"
 	"github.com/skua/skua/internal/syncx"
@@ -12,7 +13,7 @@ import (
 type running struct {
 	barrier
 	watchdog
-	spareWorkers *syncx.Pool
+	spareWorkers freelist.Shared[Worker]
 	_            syncx.CacheLine
 	setAside     syncx.Int64 // tasks that have stepped aside for work of their own priority
 	_            syncx.CacheLine
@@ -23,7 +24,7 @@ func (s *Scheduler) runWith(sl *slot) {
 		s.countExit()
 		return
 	}
-	w := s.spareWorkers.Get().(*Worker)
+	w := s.takeWorker()
 	w.hold(sl)
 	w.main(work{})
 }

@@ -15,6 +15,7 @@ import (
 	"context"
 
 	"github.com/skua/skua/internal/errpair"
+	"github.com/skua/skua/internal/freelist"
 	"github.com/skua/skua/internal/lifetime"
 	"github.com/skua/skua/internal/syncx"
 )
@@ -27,7 +28,7 @@ type Scheduler struct {
 	ownership
 	running
 
-	spareLoops  *syncx.Pool
+	spareLoops  freelist.Shared[loop] // for outside callers
 	processWide bool
 }
 
@@ -55,15 +56,7 @@ func newScheduler(config Config) *Scheduler {
 	if !syncx.Exploring { // there a scenario that wants a watchdog says what its dumps show
 		s.startWatchdog(inspectDump)
 	}
-	s.spareWorkers = &syncx.Pool{New: func() any { return newWorker(s) }}
-	s.spareLoops = &syncx.Pool{New: func() any { return new(loop) }}
 	return s
-}
-
-func newWorker(s *Scheduler) *Worker {
-	w := &Worker{s: s, visit: visit{scope: &s.root}}
-	w.init(&s.pool, w)
-	return w
 }
 
 // checkOwned is for the calls that only a scheduler's maker may make.

@@ -207,8 +207,10 @@ func (h *holder) setCapped(capped bool) {
 func (p *pool) await(caller *holder, list *waitList, mu *syncx.Mutex, done <-chan struct{}, over func(*waiter) bool, loan func() work) bool {
 	var wt *waiter
 	if caller == nil {
-		wt = p.borrowed.Get().(*waiter)
-		defer p.borrowed.Put(wt)
+		if wt = p.spareWaiters.Take(); wt == nil {
+			wt = &waiter{parker: syncx.NewParker()}
+		}
+		defer p.spareWaiters.Put(wt)
 	} else {
 		wt = &caller.waiter
 		wt.needsSlot = !caller.blocked

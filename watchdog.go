@@ -218,7 +218,7 @@ func (s *Scheduler) relieveScope(sc *scope, t ticket) bool {
 	s.goroutines++
 	s.mu.Unlock()
 	syncx.Go(func() {
-		w := s.spareWorkers.Get().(*Worker)
+		w := s.takeWorker()
 		w.relieving = sc
 		w.main(wk)
 	})

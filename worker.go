@@ -39,7 +39,7 @@ type Worker struct {
 	exiting *crash // the Goexit that is ending its goroutine
 
 	grain pace.Grain
-	free  freelist.Set // the records of Join and Each
+	free  freelist.Set // the records of Join, Each and loops
 	_     syncx.CacheLine
 }
 
@@ -53,6 +53,19 @@ type sponsor struct {
 var registry goid.Table[Worker]
 
 func current() *Worker { return registry.Get(goid.Current()) }
+
+func newWorker(s *Scheduler) *Worker {
+	w := &Worker{s: s, visit: visit{scope: &s.root}}
+	w.init(&s.pool, w)
+	return w
+}
+
+func (s *Scheduler) takeWorker() *Worker {
+	if w := s.spareWorkers.Take(); w != nil {
+		return w
+	}
+	return newWorker(s)
+}
 
 // asHolder returns nil if w is nil.
 func (w *Worker) asHolder() *holder {

@@ -160,6 +160,32 @@ func TestSettledFutureKeepsOnlyItsOwnResult(t *testing.T) {
 	})
 }
 
+// What survives one collection puts off the next, so a program that makes many schedulers would grow without bound.
+func TestClosedSchedulerIsFreedByTheNextCollection(t *testing.T) {
+	testkit.Each(t, testkit.AllAndSubmit(), func(t *testing.T, enter testkit.Entry) {
+		s, err := skua.New(skua.Config{Workers: 2})
+		require.NoError(t, err)
+		require.NoError(t, enter(t.Context(), s, 8, blockingFor(time.Second)))
+		require.NoError(t, s.Close())
+		closed := weak.Make(s)
+		time.Sleep(time.Hour) // The runtime drops stopped timers lazily.
+		runtime.GC()
+		assert.True(t, closed.Value() == nil)
+	})
+}
+
+func TestCurrentOfABubbleLastsAsLongAsTheBubble(t *testing.T) {
+	var current weak.Pointer[skua.Scheduler]
+	testkit.Bubble(t, func(t *testing.T) {
+		current = weak.Make(skua.Current())
+		useCurrent(t)
+		time.Sleep(100 * 365 * 24 * time.Hour)
+		runtime.GC()
+		assert.True(t, current.Value() == skua.Current())
+	})
+	assert.Eventually(t, func() bool { runtime.GC(); return current.Value() == nil }, 10*time.Second, time.Millisecond)
+}
+
 func liveHeap() int64 {
 	synctest.Wait()
 	// The second collection empties what the first left in every sync.Pool.

@@ -1,11 +1,16 @@
-// Package freelist keeps one goroutine's used records for reuse, whatever their types. A sync.Pool
-// cannot, since there is no variable for each instance of a generic type.
+// Package freelist keeps used records for reuse.
+//
+// A sync.Pool would not do. There is no variable for each instance of a generic type to put one in. And the
+// runtime keeps each Pool alive through a collection, with all that it points to: closed schedulers would
+// count as live heap and put off the next collection, so a program that makes many would grow without bound.
 package freelist
 
-// kept trades allocations in the next deep recursion against the memory of an idle goroutine.
+import "github.com/skua/skua/internal/syncx"
+
+// kept trades allocations in the next burst, or deep recursion, against the memory of an idle scheduler.
 const kept = 128
 
-// A List has the free records of one type.
+// A List has one goroutine's free records of one type.
 type List[T any] struct{ free []*T }
 
 // Take returns a free record, or nil.
@@ -15,7 +20,7 @@ func (l *List[T]) Take() *T {
 		return nil
 	}
 	record := l.free[last]
-	l.free = l.free[:last]
+	l.free[last], l.free = nil, l.free[:last]
 	return record
 }
 
@@ -50,5 +55,27 @@ func Of[T any](s *Set) *List[T] {
 func (s *Set) Trim() {
 	for _, list := range s.lists {
 		list.trim()
+	}
+}
+
+// Shared is a List for any goroutine.
+type Shared[T any] struct {
+	mu   syncx.Mutex
+	list List[T]
+}
+
+// Take returns a free record, or nil.
+func (s *Shared[T]) Take() *T {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.list.Take()
+}
+
+// Put frees a record, or lets go of it if there are plenty.
+func (s *Shared[T]) Put(record *T) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.list.free) < kept {
+		s.list.Put(record)
 	}
 }

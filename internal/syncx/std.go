@@ -17,9 +17,6 @@ type Mutex = sync.Mutex
 // Cond is [sync.Cond].
 type Cond = sync.Cond
 
-// Pool is [sync.Pool].
-type Pool = sync.Pool
-
 // Bool is [atomic.Bool].
 type Bool = atomic.Bool
 

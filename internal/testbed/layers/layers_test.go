@@ -69,6 +69,9 @@ func TestNoFileUsesALayerAboveItsOwn(t *testing.T) {
 		if object.Pkg() != pkg || isType && slices.Contains(carried, object.Name()) {
 			continue
 		}
+		if part, ok := object.(*types.Var); ok && part.Embedded() {
+			continue // what counts is the use of its fields and methods
+		}
 		at, home := positions.Position(use.Pos()), filepath.Base(positions.Position(object.Pos()).Filename)
 		if at.Filename = filepath.Base(at.Filename); depthOf[home] < depthOf[at.Filename] {
 			upward = append(upward, at.String()+" uses "+object.Name()+" of "+home)
