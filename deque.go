@@ -17,11 +17,15 @@ const keptRing = 256
 // the oldest. The owner pops without a CAS unless one item is left: it lowers bottom
 // before it reads top, and thieves read top before bottom, so they cannot pass each other.
 //
+// That argument covers one item for each CAS. A thief that takes many sets halving before it
+// reads bottom, and a pop waits while that is set, so again they cannot pass each other.
+//
 // Only the owner writes cells: a thief's late nil could erase a newer item. An outgrown
 // ring is never written again, since a thief may still be reading it.
 type deque[T any] struct {
-	top syncx.Int64 // raised by whoever takes the oldest item
-	_   syncx.CacheLine
+	top     syncx.Int64 // raised by whoever takes the oldest item
+	halving syncx.Bool  // a thief is in stealHalf
+	_       syncx.CacheLine
 
 	bottom syncx.Int64            // written by the owner
 	ring   syncx.Pointer[ring[T]] // written by the owner; nil until the first push
@@ -106,6 +110,9 @@ func (d *deque[T]) beneath(n int64) *T {
 func (d *deque[T]) pop() *T {
 	last := d.bottom.Load() - 1
 	d.bottom.Store(last)
+	for d.halving.Load() {
+		syncx.Gosched()
+	}
 	top := d.top.Load()
 	if last-top > 0 {
 		return d.own.at(last).Load()
@@ -154,6 +161,25 @@ func (d *deque[T]) steal() *T {
 			return nil
 		}
 	}
+}
+
+// stealHalf moves the older half of the items to into, as far as they fit, and returns how many. It takes
+// none if another thief gets in its way. Any goroutine.
+func (d *deque[T]) stealHalf(into []*T) int {
+	if d.halving.Load() || !d.halving.CompareAndSwap(false, true) {
+		return 0
+	}
+	defer d.halving.Store(false)
+	top := d.top.Load()
+	n := min(max(d.bottom.Load()-top, 0)/2, int64(len(into)))
+	r := d.ring.Load()
+	for i := range n {
+		into[i] = r.at(top + i).Load()
+	}
+	if !d.top.CompareAndSwap(top, top+n) {
+		return 0
+	}
+	return int(n)
 }
 
 // all yields the items, oldest first. Some may have gone by then, and if the owner is busy, some may

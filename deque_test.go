@@ -37,6 +37,12 @@ func TestDequeAgreesWithASlice(t *testing.T) {
 				require.Nil(t, d.pop())
 				require.Nil(t, d.steal())
 				d.sweep()
+			case step%16 == 0:
+				batch := make([]*int, 5)
+				n := d.stealHalf(batch)
+				require.Equal(t, min(len(model)/2, len(batch)), n)
+				require.True(t, slices.Equal(model[:n], batch[:n]))
+				model = model[n:]
 			case op%2 == 0:
 				require.Same(t, model[len(model)-1], d.newest())
 				require.Same(t, model[len(model)-1], d.pop())
@@ -60,8 +66,10 @@ func TestDequeGivesEachItemOnceToOneOwnerAndManyThieves(t *testing.T) {
 		for range thieves {
 			stealing.Go(func() {
 				for range bursts {
-					for take(d.steal()) {
-						continue
+					for batch := make([]*atomic.Int32, 8); take(d.steal()); {
+						for _, item := range batch[:d.stealHalf(batch)] {
+							take(item)
+						}
 					}
 				}
 			})

@@ -8,7 +8,7 @@ package skua
 //  2. work that is pinned to it
 //  3. the newest job on its own deque, unless that is an invitation
 //  4. the oldest fresh work in the injector
-//  5. the oldest job on its own deque, if that is a task and the newest is an invitation
+//  5. the oldest job on its own deque, if that is a task or has one right behind it
 //  6. the oldest job on a peer's deque
 //  7. its own invitation
 //
@@ -91,8 +91,8 @@ func (sl *slot) pickUpTo(last rank, newest ticket) (wk work) {
 		if l := &q.fresh[r]; !wk.found() && !l.Empty() {
 			wk = p.takeFrom(l, r, sl)
 		}
-		if own == r && !wk.found() && newest.state&invitation != 0 { // it must not hide the tasks under it
-			wk = sl.stealFrom(sl, func(t ticket) bool { return t.state.isTask() && t.state.rank() <= r })
+		if own == r && !wk.found() {
+			wk = sl.uncoverTask(r)
 		}
 		if !wk.found() {
 			wk = sl.stealAt(r)
@@ -105,6 +105,15 @@ func (sl *slot) pickUpTo(last rank, newest ticket) (wk work) {
 		}
 	}
 	return wk
+}
+
+// uncoverTask keeps an invitation from hiding the tasks of rank r under it. A helper leaves its loop for
+// a task that a deque shows, so it must get to that even on its own. Holder only.
+func (sl *slot) uncoverTask(r rank) work {
+	if !sl.shows(func(t ticket) bool { return t.state.isTask() && t.state.rank() <= r }) {
+		return work{}
+	}
+	return sl.stealFrom(sl, func(t ticket) bool { return t.state.rank() <= r })
 }
 
 // takeFirst claims work of rank r from the first of the lanes that has any. Holder only.

@@ -20,10 +20,11 @@ import (
 
 var must = require.New(explore.T{})
 
-const randomSchedules = 500
+const randomSchedules, halve = 500, 0
 
 // playDeque has an owner follow a script against thieves, and checks that each
 // item is taken once. In the script + is a push, - a pop, and s empties and sweeps.
+// Each thief steals so many times, or once by halving if that is halve.
 // The indices begin just short of overflow, and the ring with two cells.
 func playDeque(script string, steals ...int) {
 	const first = math.MaxInt64 - 1
@@ -47,6 +48,11 @@ func playDeque(script string, steals ...int) {
 	var threads []func()
 	for _, n := range steals {
 		threads = append(threads, func() {
+			if batch := make([]*int, 4); n == halve {
+				for _, item := range batch[:d.stealHalf(batch)] {
+					must.True(took(item))
+				}
+			}
 			last := -1
 			for range n {
 				if item := d.steal(); took(item) {
@@ -87,6 +93,8 @@ func TestExploreDeque(t *testing.T) {
 		{"the_last_two_items", "++--", []int{2, 1}},
 		{"growth", "+++++--", []int{2, 1}},
 		{"wrap-around", "++-+-++-", []int{2, 2}},
+		{"half_of_what_the_owner_is_popping", "++++----++", []int{halve, 1}},
+		{"half_twice_while_it_grows", "+++++--", []int{halve, halve}},
 		{"sweeping", "++s++s+", []int{1, 2}},
 	} {
 		t.Run(c.name, func(t *testing.T) {

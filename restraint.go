@@ -28,13 +28,23 @@ func (p *pool) worthRobbing(victim *slot) bool {
 	if j == nil {
 		return false
 	}
-	size, st := victim.deque.size(), j.load()
-	if spins := pace.Hesitation(size, p.futile.Load(), st&invitation != 0); spins > 0 {
+	size, st, prey := victim.deque.size(), j.load(), pace.Half
+	if st&invitation != 0 {
+		prey = pace.Invitation
+	} else if st.isTask() {
+		prey = pace.Task
+	}
+	for spins := pace.Hesitation(prey, size, p.futile.Load()); spins > 0; {
 		syncx.Pause(spins)
 		if now, still := victim.deque.oldest(); now != top || still == nil || j.load() != st {
-			p.noteFutile(max(size, 1))
+			if size <= pace.DozeDepth/2 { // or else it was another thief, most likely
+				p.noteFutile(max(size, 1))
+			}
 			return false
 		}
+		before := size
+		size = victim.deque.size()
+		spins = pace.Gathering(prey, before, size, spins)
 	}
 	return true
 }

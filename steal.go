@@ -43,18 +43,25 @@ func (sr *searcher) nextRandom() uint32 {
 	return sr.random
 }
 
-// spot reports whether a job that accept wants is near the stealing end of any deque.
+// spot reports whether any deque shows a job that accept wants.
 func (p *pool) spot(accept func(ticket) bool) bool {
-	const near = 2 // an invitation, and the job behind it
 	for sl := range p.offering(0) {
-		seen := 0
-		for j := range sl.deque.all() {
-			if t := j.ticket(); t.state&ready != 0 && accept(t) {
-				return true
-			}
-			if seen++; seen == near {
-				break
-			}
+		if sl.shows(accept) {
+			return true
+		}
+	}
+	return false
+}
+
+// shows reports whether a job that accept wants is near the stealing end of the deque. Any goroutine.
+func (sl *slot) shows(accept func(ticket) bool) bool {
+	near := 2 // an invitation, and the job behind it
+	for j := range sl.deque.all() {
+		if t := j.ticket(); t.state&ready != 0 && accept(t) {
+			return true
+		}
+		if near--; near == 0 {
+			break
 		}
 	}
 	return false
@@ -90,11 +97,29 @@ func (sl *slot) steal(accept func(ticket) bool) work {
 			sl.counters.steals.Add(1)
 			if wk.state.isTask() { // the rest are judged by how long they take
 				sl.pool.noteUseful()
+				sl.shareBacklog(victim)
 			}
 			return wk
 		}
 	}
 	return work{}
+}
+
+// shareBacklog moves the older half of a long deque to the slot's own, so that the two slots meet once
+// for many tasks. Holder only.
+func (sl *slot) shareBacklog(victim *slot) {
+	if victim.deque.size() < int64(syncx.Tuned(pace.Backlog, 2)) {
+		return
+	}
+	var batch [pace.MaxBatch]*job
+	var moved uint64
+	for _, j := range batch[:victim.deque.stealHalf(batch[:])] {
+		if t := j.ticket(); t.state&ready != 0 {
+			sl.push(t)
+			moved++
+		}
+	}
+	sl.counters.steals.Add(moved)
 }
 
 // stealFrom claims the oldest job of victim, which may be sl, if accept wants that. Holder only.

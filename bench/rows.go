@@ -54,6 +54,7 @@ var primitiveRows = []row{
 	{"join/tree-in-memory", sizes{1_023, 4_194_303, 41_943_039}, rig.TreeSum, nativeJob{name: "tree"}},
 	{"both/fib", sizes{12, 25, 30}, rig.FibBoth, nativeJob{name: "fib"}},
 	{"spawn/tree", taskCounts, func(r rig, n int) workload.Job { return r.Leaves(workload.SpawnTree, n, 0) }, nativeJob{name: "spawn"}},
+	{name: "spawn/flat", sizes: taskCounts, job: func(r rig, n int) workload.Job { return r.FanOut(r.Peers, n, loopBody, false) }},
 	{"search/uts-t1", sizes{4, 10, 12}, func(r rig, n int) workload.Job { return r.UTS(workload.T1(n)) }, nativeJob{name: "t1"}},
 	{"search/uts-t3", sizes{10, 2_000, 40_000}, func(r rig, n int) workload.Job { return r.UTS(workload.T3(n)) }, nativeJob{name: "t3"}},
 	{"search/queens", sizes{8, 13, 14}, rig.Queens, nativeJob{name: "queens"}},
@@ -76,6 +77,9 @@ var primitiveRows = []row{
 	{name: "group/empty", sizes: taskCounts, job: func(r rig, n int) workload.Job { return workload.Tasks(r.groups(), n, 1, 0) }},
 	{name: "group/no-limit", sizes: taskCounts, job: func(r rig, n int) workload.Job {
 		return workload.Tasks([]workload.Pool{r.Group(workload.NoLimit), errgroupPool(r.Workers)}, n, 1, 0)
+	}},
+	{name: "group/from-a-task", sizes: taskCounts, job: func(r rig, n int) workload.Job {
+		return r.FanOut([]workload.Pool{errgroupPool(r.Workers)}, n, loopBody, true)
 	}},
 	futureRow("async/one-at-a-time", 1, false),
 	futureRow("async/100-at-a-time", 100, false),

@@ -93,6 +93,26 @@ func TestSlotThatHelpsWithALoopLeavesForWaitingWork(t *testing.T) {
 	})
 }
 
+// The Spawn lies on the deque between the invitations of two loops.
+func TestSlotThatHelpsWithAnInnerLoopLeavesForASpawnOfTheOuter(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{1}, map[string]int{"nested": 2, "alone": 1}, func(t *testing.T, s *skua.Scheduler, outer int) {
+		began := time.Now()
+		assert.NoError(t, par.For(t.Context(), s, 0, outer, func(w *skua.Worker, i int) error {
+			if i > 0 {
+				return nil
+			}
+			w.Spawn(func(*skua.Worker) { assert.LessOrEqual(t, time.Since(began), shortWait) })
+			return par.For(w.Context(), s, 0, 1000, func(w *skua.Worker, j int) error {
+				if j == 0 {
+					w.Block(func() { time.Sleep(time.Second) })
+				}
+				time.Sleep(shortWait / 10)
+				return nil
+			})
+		}))
+	})
+}
+
 // A step is 128 comparisons, and a sort looks up about every ten thousand.
 func TestSlotThatHelpsWithASortLeavesForWaitingWork(t *testing.T) {
 	testkit.EachOn(t, testkit.Sizes{2}, testkit.Sorts(), func(t *testing.T, s *skua.Scheduler, sort testkit.Sort) {

@@ -104,6 +104,19 @@ func TestExploreLimit(t *testing.T) {
 			explore.Race(func() { g.Go(alone(st, &open)) }, func() { g.SetLimit(1); release() })
 			must.NoError(g.Wait())
 		}},
+		{"set_on_a_group_that_counts_in_stripes", twoWorkers, 1, func(st *stage) {
+			open, g := 0, st.Group(st.ctx)
+			explore.Serially(func() {
+				for _, p := range st.someProbes(2) {
+					g.Go(p.call)
+				}
+				explore.Settle()
+			})
+			first, second := st.hold(), st.hold()
+			g.Go(alone(st, &open))
+			explore.Race(func() { g.Go(alone(st, &open)) }, func() { g.SetLimit(1); first(); second() })
+			must.NoError(g.Wait())
+		}},
 		{"lowered_and_then_cancelled", oneWorker, 1, func(st *stage) {
 			release := st.hold()
 			ctx, cancel := st.cancellable()

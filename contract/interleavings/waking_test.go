@@ -51,6 +51,29 @@ func TestExploreWaking(t *testing.T) {
 				tasks[1](w)
 			})
 		}},
+		{"a_thief_moves_half_of_a_backlog", twoWorkers, 1, func(st *stage) {
+			probes := st.someProbes(5)
+			st.run(func(w *skua.Worker) {
+				for _, p := range probes {
+					w.Spawn(p.run)
+				}
+			})
+			mustHaveEnded(probes...)
+		}},
+		{"a_backlog_that_has_moved_wakes_a_third_worker", threeWorkers, 1, func(st *stage) {
+			tasks := st.meeting(3)
+			first, second := st.hold(), st.hold()
+			st.run(func(w *skua.Worker) {
+				explore.Serially(func() {
+					for _, task := range []skua.Task{tasks[0], tasks[1], st.probe().run} {
+						w.Spawn(task)
+					}
+				})
+				first()
+				second()
+				tasks[2](w)
+			})
+		}},
 		{"pinned_work_while_another_slot_searches", twoWorkers, 2, func(st *stage) {
 			st.submit(st.probe().run, skua.OnWorker(0))
 			p := st.probe()

@@ -9,6 +9,9 @@ package pace
 // So a thief watches a shallow deque for a moment before it steals, and for longer after attempts
 // that were futile. After a run of those the scheduler dozes: for a short time, deques as shallow
 // as those wake nobody.
+//
+// A task that starts thousands of small ones is slowed by each theft too. So a thief who sees a deque
+// growing fast lets a backlog form, and then takes half of that.
 
 import (
 	"time"
@@ -31,6 +34,12 @@ const (
 	// SlowWork is a time that no tiny task takes, and about the least that repays a wake-up.
 	SlowWork = 15 * time.Microsecond
 
+	// Backlog is the size from which a thief takes half of a deque, and MaxBatch the most that it takes. No
+	// balanced recursion gets so deep, whose older half would be nearly all of its work (spawn/flat).
+	Backlog, MaxBatch = 32, 128
+
+	// gather is the spins for which a thief lets a deque grow, some 6 µs: its delay against cache misses.
+	gather = 20 * Pause
 	// worthStealing is the least time for which a stolen half must run to repay its theft.
 	worthStealing = 4 * time.Microsecond
 	// futileRun attempts, each within futileGap of the last, start a doze: the CPU that they waste
@@ -38,20 +47,41 @@ const (
 	futileRun, futileGap = 8, 2 * time.Millisecond
 )
 
+// A Prey is the kind of job that a thief is about to take.
+type Prey uint8
+
+// The kinds.
+const (
+	Half Prey = iota
+	Task
+	Invitation
+)
+
 // Hesitation returns the spins for which to watch the oldest of size jobs before stealing it, after
 // that many futile attempts in a row. To join a loop costs more than to steal, so its invitation must
 // have been out for longer (app/breadth-first).
-func Hesitation(size, futile int64, invitation bool) int {
+func Hesitation(oldest Prey, size, futile int64) int {
 	regrets := int(min(futile, MaxRegrets))
 	switch {
-	case size <= 1 && invitation:
+	case size <= 1 && oldest == Invitation:
 		return (1 + regrets) * 4 * Pause
 	case size <= 1:
 		return (1 + regrets) * Pause
-	case size <= DozeDepth/2:
+	case size <= DozeDepth/2 && regrets > 0:
 		return regrets * Pause
+	case size < 2*Backlog && oldest == Task:
+		return Pause
 	}
 	return 0
+}
+
+// Gathering returns the spins for which to go on watching, given that the deque has gone from before
+// to size jobs in the last so many. That is worth it while about one task comes in a microsecond.
+func Gathering(oldest Prey, before, size int64, spins int) int {
+	if oldest != Task || size >= 2*Backlog || (size-before)*3*Pause < int64(spins) {
+		return 0
+	}
+	return gather
 }
 
 // TheftPaid judges stolen work that took elapsed. A clock that has not moved cannot condemn it.

@@ -10,13 +10,33 @@ import (
 )
 
 func TestThiefHesitatesLongerAtShallowDequesAndAfterFutileAttempts(t *testing.T) {
-	assert.Zero(t, pace.Hesitation(pace.DozeDepth, 100, false))
-	assert.Zero(t, pace.Hesitation(2, 0, false))
-	assert.Positive(t, pace.Hesitation(2, 1, false))
-	assert.Positive(t, pace.Hesitation(1, 0, false))
-	assert.Greater(t, pace.Hesitation(1, 1, false), pace.Hesitation(1, 0, false))
-	assert.Greater(t, pace.Hesitation(1, 0, true), pace.Hesitation(1, 0, false))
-	assert.Equal(t, pace.Hesitation(1, pace.MaxRegrets, false), pace.Hesitation(1, 1000, false))
+	assert.Zero(t, pace.Hesitation(pace.Half, pace.DozeDepth, 100))
+	assert.Zero(t, pace.Hesitation(pace.Half, 2, 0))
+	assert.Positive(t, pace.Hesitation(pace.Half, 2, 1))
+	assert.Positive(t, pace.Hesitation(pace.Half, 1, 0))
+	assert.Greater(t, pace.Hesitation(pace.Half, 1, 1), pace.Hesitation(pace.Half, 1, 0))
+	assert.Greater(t, pace.Hesitation(pace.Invitation, 1, 0), pace.Hesitation(pace.Half, 1, 0))
+	assert.Equal(t, pace.Hesitation(pace.Half, 1, pace.MaxRegrets), pace.Hesitation(pace.Half, 1, 1000))
+	assert.Positive(t, pace.Hesitation(pace.Task, pace.Backlog, 0))
+	assert.Zero(t, pace.Hesitation(pace.Task, 1000, 0))
+}
+
+func TestThiefWaitsForABacklogOnlyWhileTasksComeFast(t *testing.T) {
+	for name, c := range map[string]struct {
+		oldest       pace.Prey
+		before, size int64
+		spins        int
+		waits        bool
+	}{
+		"a task in a moment":  {pace.Task, 1, 2, pace.Pause, true},
+		"many since":          {pace.Task, 2, 30, 20 * pace.Pause, true},
+		"a trickle since":     {pace.Task, 2, 4, 20 * pace.Pause, false},
+		"none":                {pace.Task, 5, 5, pace.Pause, false},
+		"enough for a batch":  {pace.Task, 30, 2 * pace.Backlog, 20 * pace.Pause, false},
+		"a recursion of Join": {pace.Half, 1, 9, pace.Pause, false},
+	} {
+		assert.Equal(t, c.waits, pace.Gathering(c.oldest, c.before, c.size, c.spins) > 0, name)
+	}
 }
 
 func TestTheftPaysUnlessTheClockShowsItTiny(t *testing.T) {

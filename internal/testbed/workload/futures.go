@@ -2,6 +2,8 @@ package workload
 
 import (
 	"context"
+	"slices"
+	"time"
 
 	"github.com/skua/skua"
 )
@@ -98,5 +100,33 @@ func (r *Rig) FibFutures(n int) Job {
 		return value
 	})
 	job.Forms = append(job.Forms, Timed(Goroutines, func() uint64 { return uint64(fibChannels(n)) }))
+	return job
+}
+
+// FanOut is the job of one task starting n others of that cost: by Spawn, or else in a group with no limit.
+// The peers get the same tasks from one producer.
+func (r *Rig) FanOut(peers []Pool, n int, cost time.Duration, inGroup bool) Job {
+	b := NewBatch(n, cost)
+	spawns, calls := make([]skua.Task, n), make([]func(*skua.Worker) error, n)
+	for i := range n {
+		spawns[i] = func(*skua.Worker) { b.Do(i) }
+		calls[i] = func(*skua.Worker) error { b.Do(i); return nil }
+	}
+	own := b.checked(r.InTask(func(w *skua.Worker) uint64 {
+		if !inGroup {
+			for _, task := range spawns {
+				w.Spawn(task)
+			}
+			return 0
+		}
+		g := r.Scheduler.Group(w.Context())
+		for _, call := range calls {
+			g.Go(call)
+		}
+		Must(g.Wait())
+		return 0
+	}))
+	job := Tasks(peers, n, 1, cost)
+	job.Forms = slices.Insert(job.Forms, 0, own)
 	return job
 }
