@@ -29,8 +29,8 @@ import (
 
 // context returns the context that sc's tasks see.
 func (sc *scope) context() *lifetime.Node {
-	if timed := sc.timed.Load(); timed != nil {
-		return timed
+	if sc.facts.have(hasTimeout) {
+		return sc.rare.timed
 	}
 	return &sc.life
 }
@@ -115,8 +115,9 @@ func (sc *scope) startTimeout(limit time.Duration) {
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
 	timed := lifetime.WithTimeout(&sc.life, &sc.s.domain, limit, sc.life.Rank())
-	sc.timed.Store(timed)
-	sc.rareLocked().watch(timed, sc.stopWork)
+	sc.rareLocked().timed = timed
+	sc.facts.add(hasTimeout)
+	sc.rare.watch(timed, sc.stopWork)
 }
 
 // watches are the callbacks that a scope has on contexts.

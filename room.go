@@ -35,7 +35,7 @@ func (rm *room) init(limit int64) {
 }
 
 func (rm *room) waiting() int64 {
-	return rm.lines[highRank].len + rm.lines[normalRank].len + rm.lines[lowRank].len
+	return rm.lines[highRank].len() + rm.lines[normalRank].len() + rm.lines[lowRank].len()
 }
 
 // An arrival is a new task on its way into the injector. Its job, if it has one, is not yet open.
@@ -73,7 +73,7 @@ func (p *pool) hasRoom(r rank, places int64) bool {
 	rm.knownLeft = q.out.left
 	q.out.mu.Unlock()
 	line := rm.line(r, places)
-	return q.in.entered.upTo(line)+rm.lines[line].len-rm.knownLeft.upTo(line) < places
+	return q.in.entered.upTo(line)+rm.lines[line].len()-rm.knownLeft.upTo(line) < places
 }
 
 // tryInject is inject for the commonest case: a plain Normal task, for which a unit and a place are at
@@ -137,7 +137,7 @@ func (p *pool) awaitRoom(ctx context.Context, a arrival, caller *holder) error {
 		if a.refusal = p.refusal(a.inside); a.refusal != nil {
 			return true
 		}
-		wt.arrival, a.position = &a, in.entered.upTo(r)+line.len
+		wt.arrival, a.position = &a, in.entered.upTo(r)+line.len()
 		return false
 	}, func() work {
 		p.shareRoom()

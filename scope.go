@@ -29,10 +29,13 @@ import (
 // for them. Each Run, loop, Stream, group and future has one. Submitted tasks belong to the
 // scheduler's root scope, whose count is the barrier.
 type scope struct {
-	// Two cache lines that are read for each job, and seldom written.
+	// Two cache lines that are read for each job, and seldom written. Each future has a scope, so what most
+	// do without is in rare.
 	life   lifetime.Node
-	timed  syncx.Pointer[lifetime.Node] // stands in for life once a timeout has begun
-	owner  owner                        // or nil
+	s      *Scheduler
+	owner  owner      // or nil
+	host   *scope     // of the task that is waiting in this Run, loop or Stream; or nil
+	rare   *rareState // set once, under mu
 	facts  facts
 	needed syncx.Int32 // waits for its work that a task depends on
 
@@ -41,16 +44,13 @@ type scope struct {
 	closed  bool        // its work has ended for good; under mu
 
 	// Set before it has any work.
-	inside bool // it was made for a task
-	s      *Scheduler
-	host   *scope  // of the task that is waiting in this Run, loop or Stream; or nil
+	inside bool    // it was made for a task
 	maker  *Worker // that made it, if perhaps in an earlier task; or nil
 	only   ticket  // a future's job, which needs no roster
 
 	mu      syncx.Mutex
 	err     error // the outcome, final once it has closed; in the root, the first that Wait has not reported
 	waiters waitList
-	rare    *rareState
 }
 
 // facts are things that, once true of a scope, stay so.
@@ -62,6 +62,7 @@ const (
 	neverInsists              // its waiters never insist
 	isRoot                    // it owns the submitted tasks
 	complete                  // it is a loop's, and every item has run
+	hasTimeout                // rare.timed is set
 	lostWork                  // it is the root, and Abort has dropped some work
 	watchesParent             // see scope.watch
 	watchesAbort
@@ -119,8 +120,9 @@ const sealed = -1 << 62
 type rareState struct {
 	roster
 	watches
-	exit     *crash // a Goexit on another goroutine, that the scope's caller must repeat
-	relieved bool   // a runner without a slot is serving it
+	timed    *lifetime.Node // stands in for life once a timeout has begun
+	exit     *crash         // a Goexit on another goroutine, that the scope's caller must repeat
+	relieved bool           // a runner without a slot is serving it
 }
 
 func (sc *scope) rareLocked() *rareState {
@@ -249,10 +251,9 @@ func (sc *scope) closeLocked() {
 	}
 	if sc.closed = true; sc.rare != nil {
 		sc.rare.stopWatching()
-		sc.rare.roster = roster{}
-	}
-	if timed := sc.timed.Load(); timed != nil {
-		timed.Release()
+		if sc.rare.roster = (roster{}); sc.rare.timed != nil {
+			sc.rare.timed.Release()
+		}
 	}
 	if sc.rare == nil && !sc.facts.have(shared) {
 		sc.life.ReleaseUnseen()

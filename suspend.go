@@ -8,6 +8,7 @@ package skua
 // idle one; or else it queues in a resumed lane, and the next slot to pick it is handed over.
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/skua/skua/internal/syncx"
@@ -67,8 +68,8 @@ type waiter struct {
 	job       job // queues it for a slot
 
 	// Under the lock of the list that it is on.
-	prev, next *waiter
-	listed     bool
+	prev, next *waiter  // prev is nil while it is on none; the first's is the last
+	count      int64    // of the list, in the first
 	insists    bool     // while it waits for a scope
 	arrival    *arrival // while it waits for room
 }
@@ -258,40 +259,42 @@ func (wt *waiter) sleep(list *waitList, mu *syncx.Mutex, done <-chan struct{}) (
 	return woken
 }
 
-// A waitList is a queue of waiters, under its owner's lock. Whoever removes a waiter must wake it.
-type waitList struct {
-	first, last *waiter
-	len         int64
+// A waitList is a queue of waiters, under its owner's lock. Whoever removes a waiter must wake it. Each
+// future has one, so it is a single word: the first waiter knows the last, and their number.
+type waitList struct{ first *waiter }
+
+func (l *waitList) len() int64 {
+	if l.first == nil {
+		return 0
+	}
+	return l.first.count
 }
 
 func (l *waitList) add(wt *waiter) {
-	wt.prev, wt.next, wt.listed = l.last, nil, true
-	if l.last == nil {
-		l.first = wt
-	} else {
-		l.last.next = wt
+	if l.first == nil {
+		l.first, wt.prev, wt.count = wt, wt, 1
+		return
 	}
-	l.last = wt
-	l.len++
+	last := l.first.prev
+	last.next, wt.prev, l.first.prev = wt, last, wt
+	l.first.count++
 }
 
 // remove reports false if a waker has removed wt already.
 func (l *waitList) remove(wt *waiter) bool {
-	if !wt.listed {
+	if wt.prev == nil {
 		return false
 	}
-	if wt.prev == nil {
+	count := l.first.count - 1
+	if wt == l.first {
 		l.first = wt.next
 	} else {
 		wt.prev.next = wt.next
 	}
-	if wt.next == nil {
-		l.last = wt.prev
-	} else {
-		wt.next.prev = wt.prev
+	if l.first != nil {
+		cmp.Or(wt.next, l.first).prev, l.first.count = wt.prev, count
 	}
-	wt.prev, wt.next, wt.listed = nil, nil, false
-	l.len--
+	wt.prev, wt.next = nil, nil
 	return true
 }
 
@@ -299,9 +302,9 @@ func (l *waitList) remove(wt *waiter) bool {
 func (l *waitList) removeAll() *waiter {
 	first := l.first
 	for wt := first; wt != nil; wt = wt.next {
-		wt.prev, wt.listed = nil, false
+		wt.prev = nil
 	}
-	*l = waitList{}
+	l.first = nil
 	return first
 }
 

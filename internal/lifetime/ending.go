@@ -58,7 +58,7 @@ func (n *Node) end(e *Ending, descendants bool) {
 func (n *Node) Ended() bool {
 	root := n.root
 	return n.ending.Load() != nil || n.domain.aborted.Load() ||
-		n.checked.Load() != root.endings.Load() && n.climb() ||
+		n != root && n.endings.Load() != root.endings.Load() && n.climb() ||
 		root.outer != nil && isClosed(root.outer)
 }
 
@@ -77,16 +77,16 @@ func (n *Node) climb() bool {
 	endings := n.root.endings.Load() // first: an ending is recorded before it is counted
 	var e *Ending
 	top := n
-	for ; top != nil; top = top.up {
-		if e = top.ending.Load(); e != nil || top.checked.Load() == endings {
+	for ; ; top = top.up() {
+		if e = top.ending.Load(); e != nil || top == n.root || top.endings.Load() == endings {
 			break
 		}
 	}
-	for ; n != top; n = n.up {
+	for ; n != top; n = n.up() {
 		if e != nil {
 			n.ending.CompareAndSwap(nil, e)
 		} else {
-			n.checked.Store(endings)
+			n.endings.Store(endings)
 		}
 	}
 	return e != nil
@@ -141,7 +141,7 @@ func CutError(ctx context.Context) error {
 func (n *Node) EndsWith(ctx context.Context) bool {
 	const near = 8 // ancestors worth comparing before paying for a Done channel
 	ctx = unwrapView(ctx)
-	for up, steps := n.up, 0; up != nil && steps < near; up, steps = up.up, steps+1 {
+	for up, steps := n.up(), 0; up != nil && steps < near; up, steps = up.up(), steps+1 {
 		if other, ok := ctx.(*Node); ok && other == up {
 			return true
 		}

@@ -19,18 +19,18 @@ import (
 	"github.com/skua/skua/internal/syncx"
 )
 
-// A Node is the context of one call. It must be initialized with Init, and not copied.
+// A Node is the context of one call. It must be initialized with Init, and not copied. Each future has
+// one, so every word of it shows (async/fib).
 type Node struct {
-	// All that Ended reads, in one cache line.
-	ending  syncx.Pointer[Ending] // nil until it is known to have ended
-	checked syncx.Uint64          // root.endings when its ancestors were last found live
+	ending syncx.Pointer[Ending] // nil until it is known to have ended
+	// In a root, the endings of nodes in its tree that may have live descendants. In any other node, what
+	// that count was when its ancestors were last found live.
+	endings syncx.Uint64
 	root    *Node
 	domain  *Domain
-	endings syncx.Uint64    // in a root: of nodes in the tree that may have live descendants
 	outer   <-chan struct{} // in a root: the parent's Done channel, or nil
-	parent  context.Context
 
-	up       *Node                   // its parent in the tree, or nil
+	parent   context.Context
 	users    syncx.Int64             // released, holders and borrowers
 	standard syncx.Pointer[standard] // nil until Done or Cause needs it
 	tie      Tie                     // how it is counted in its parent; Nested if it is not
@@ -76,10 +76,8 @@ func (n *Node) Init(parent context.Context, d *Domain, tie Tie, rank uint8) {
 		}
 		return
 	}
-	n.root, n.up, n.parent = up.root, up, parent
-	if checked := up.checked.Load(); checked != 0 {
-		syncx.Preset(&n.checked, checked)
-	}
+	n.root, n.parent = up.root, parent
+	syncx.Preset(&n.endings, up.endings.Load())
 	if e := up.ending.Load(); e != nil { // the root may not have counted that
 		n.ending.Store(e)
 	} else if tie != Nested && up.isOver() {
@@ -128,6 +126,14 @@ func (n *Node) isTimeout() bool {
 	return is
 }
 
+// up returns n's parent in the tree, or nil.
+func (n *Node) up() *Node {
+	if n == n.root {
+		return nil
+	}
+	return unwrapView(n.parent).(*Node)
+}
+
 // Parent returns the context that n is under.
 func (n *Node) Parent() context.Context { return n.parent }
 
@@ -169,7 +175,7 @@ func (n *Node) Release() {
 	if n.tie != Holds { // whatever holds n needs n's ancestors too
 		before := n.tie
 		if n.holdNearest(n.parent); before == Borrows && n.tie == Holds {
-			n.up.users.Add(-borrower)
+			n.up().users.Add(-borrower)
 		}
 	}
 	n.change(released)
@@ -207,7 +213,7 @@ func (n *Node) finish(borrowed bool) {
 func (n *Node) untie() (unused *Node, borrowed bool) {
 	switch n.tie {
 	case Borrows:
-		n.up.users.Add(-borrower)
+		n.up().users.Add(-borrower)
 	case Holds:
 		up := nearest(n.parent)
 		if users := up.users.Add(-holder); users%borrower == released {
