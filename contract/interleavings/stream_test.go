@@ -5,6 +5,7 @@ package interleavings
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"testing"
 	"time"
@@ -20,7 +21,7 @@ import (
 func exploreWith(t *testing.T, workers, preemptions int, play func(*skua.Scheduler)) {
 	t.Helper()
 	explore.Check(t, explore.Plan{Preemptions: preemptions, Random: 1000}, func() {
-		s, err := skua.New(skua.Config{Workers: workers})
+		s, err := skua.New(skua.Config{Workers: workers, OnPanic: func(*skua.PanicError) {}})
 		must.NoError(err)
 		explore.Serially(explore.Settle)
 		play(s)
@@ -98,6 +99,37 @@ func TestExploreSlowItemAmongTinyOnes(t *testing.T) {
 			next++
 		}
 		must.Equal(5, next)
+	})
+}
+
+// Whichever panic comes first is the last pair, under the name of its own item.
+func TestExploreStreamWhoseItemsPanic(t *testing.T) {
+	exploreWith(t, 2, 1, func(s *skua.Scheduler) {
+		var errs []error
+		for _, err := range par.Stream(context.Background(), s, testkit.Count(2), func(_ *skua.Worker, i int) (int, error) { panic(i) }) {
+			errs = append(errs, err)
+		}
+		must.Equal(1, len(errs))
+		crash, is := errors.AsType[*skua.PanicError](errs[0])
+		must.True(is, "%v", errs[0])
+		must.Equal(fmt.Sprintf("skua: item %v panicked: %[1]v", crash.Value), crash.Error())
+	})
+}
+
+// The only pump leaves for a task, perhaps just as the next item of a key has become ready.
+func TestExploreStreamThatGivesWay(t *testing.T) {
+	exploreWith(t, 1, 2, func(s *skua.Scheduler) {
+		next, oneKey := 0, func(int) int { return 0 }
+		for got, err := range par.StreamByKey(context.Background(), s, testkit.Count(2), oneKey, func(_ *skua.Worker, i int) (int, error) {
+			if i == 0 {
+				must.NoError(s.Submit(func(*skua.Worker) {}))
+			}
+			return i, nil
+		}) {
+			must.True(err == nil && got == next, "item %d is %d, %v", next, got, err)
+			next++
+		}
+		must.Equal(2, next)
 	})
 }
 
