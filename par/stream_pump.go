@@ -21,13 +21,14 @@ func (st *stream[T, R, K]) pump(w *skua.Worker) (patience int) {
 	defer func() {
 		if running != nil {
 			st.Mu.Lock()
-			st.running--
 			st.Culprit = running.failure(nil).name()
 		}
 	}()
-	turnEnds := st.clock.Now() + pumpTurn
-	for stay := true; stay && st.Ready > 0 && !st.Stopped && !st.canceled(); {
-		it, timed := st.take()
+	for turn := time.Duration(0); st.Ready > 0 && !st.Stopped && !st.canceled(); {
+		it, timed := st.ready.pop(readyQueue), st.started%uint64(syncx.Tuned(timeEvery, 1)) == 0
+		st.Ready--
+		st.started++
+		st.keepPumpInvited()
 		st.Mu.Unlock()
 
 		running = it
@@ -35,27 +36,17 @@ func (st *stream[T, R, K]) pump(w *skua.Worker) (patience int) {
 		cut := it.err != nil && st.cutShort()
 		running = nil
 
-		st.Mu.Lock()
-		if st.running--; cut {
+		if st.Mu.Lock(); cut {
 			break
 		}
-		if timed {
+		if st.finish(it); timed {
 			st.noteCost(cost)
 		}
-		st.finish(it)
-		stay = st.tiny && !timed || st.short && st.clock.Now() < turnEnds
+		if turn += st.cost; !st.short || turn >= pumpTurn {
+			break
+		}
 	}
 	return st.patience(0)
-}
-
-// take starts the first ready item, and says whether to time it. It needs Mu.
-func (st *stream[T, R, K]) take() (it *item[T, R, K], timed bool) {
-	it, timed = st.ready.pop(readyQueue), st.started%uint64(syncx.Tuned(timeEvery, 1)) == 0
-	st.Ready--
-	st.started++
-	st.running++
-	st.keepPumpInvited()
-	return it, timed
 }
 
 // run calls the stream's function, and returns how long that took if timed.

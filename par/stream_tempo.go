@@ -100,7 +100,7 @@ func (st *stream[T, R, K]) look() {
 	st.Mu.Lock()
 	defer st.Mu.Unlock()
 	if st.lookingOut = false; st.started-st.seen < uint64(lookoutPeriod/shortItem) {
-		if st.tiny && st.running > 0 {
+		if st.tiny && st.Pumps > 0 {
 			st.distrust = min(max(4*st.distrust, minDistrust), maxDistrust)
 			st.tinyFrom = st.started + st.distrust
 		}

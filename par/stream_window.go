@@ -34,10 +34,9 @@ type stream[T, R any, K comparable] struct {
 	bridge.Feed                    // its lock guards the rest
 	ready       itemQueue[T, R, K] // to start
 	results     itemQueue[T, R, K] // to deliver: the whole window, or if unordered the finished items
-	free        *item[T, R, K]     // delivered, for the source to use again
+	free        itemQueue[T, R, K] // delivered, for the source to use again
 	items       int                // in the window
 	bytes       int                // in the window
-	running     int                // items
 	tempo
 }
 
@@ -136,11 +135,10 @@ func (st *stream[T, R, K]) add(it, leader *item[T, R, K]) (next *item[T, R, K]) 
 	if !st.awaitRoom(min(st.limitBytes, 1)) {
 		return nil
 	}
-	if next = st.free; next == nil {
+	if st.free.first == nil {
 		return new(item[T, R, K])
 	}
-	st.free = next.links[resultQueue]
-	return next
+	return st.free.pop(resultQueue)
 }
 
 // awaitRoom waits until an item of the given size fits, and reports false if the stream stops first.
@@ -195,7 +193,8 @@ func (st *stream[T, R, K]) next(delivered *item[T, R, K]) *item[T, R, K] {
 		var none R
 		st.items--
 		st.bytes -= delivered.size
-		delivered.result, delivered.err, delivered.links[resultQueue], st.free = none, nil, st.free, delivered
+		delivered.result, delivered.err = none, nil
+		st.free.push(resultQueue, delivered)
 		st.Room.Signal()
 	} else if st.InSlot {
 		// Only a pump that is invited can be lent a task's slot, so a prompt source gets a moment to invite one.
@@ -222,7 +221,7 @@ func (st *stream[T, R, K]) hasResult() bool {
 
 // decided reports whether there is a result to deliver, or it is clear that there will be none.
 func (st *stream[T, R, K]) decided() bool {
-	return st.hasResult() || st.SourceEnded && st.items == 0 || st.Stopped && st.running == 0
+	return st.hasResult() || st.SourceEnded && st.items == 0 || st.Stopped && st.Pumps == 0
 }
 
 func (st *stream[T, R, K]) canceled() bool { return st.Context.Err() != nil }

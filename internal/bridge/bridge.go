@@ -95,6 +95,7 @@ type Feed struct {
 	Host
 	Context context.Context // that the items see; its Err takes a few nanoseconds
 	InSlot  bool            // the caller is a task that holds a slot
+	_       syncx.CacheLine
 
 	Mu   syncx.Mutex // guards the rest, and whatever else the parties share
 	Room syncx.Cond  // where the source waits
