@@ -21,48 +21,57 @@ func (st *stream[T, R, K]) pump(w *skua.Worker) (patience int) {
 	defer func() {
 		if running != nil {
 			st.Mu.Lock()
+			st.recall(running.hand)
 			st.Culprit = running.failure(nil).name()
 		}
 	}()
 	for turn := time.Duration(0); st.Ready > 0 && !st.Stopped && !st.canceled(); {
-		it, timed := st.ready.pop(readyQueue), st.started%uint64(syncx.Tuned(timeEvery, 1)) == 0
-		st.Ready--
+		it := st.takeReady()
+		hand := st.deal(it)
+		timed := hand != nil || st.started%uint64(syncx.Tuned(timeEvery, 1)) == 0
 		st.started++
 		st.keepPumpInvited()
 		st.Mu.Unlock()
 
+		began, ran := st.now(timed), time.Duration(1)
 		running = it
-		cost := st.run(w, it, timed)
-		cut := it.err != nil && st.cutShort()
-		running = nil
+		ok := st.run(w, it)
+		for ; ok && hand != nil && !st.canceled() && hand.advance(&running); ran++ {
+			ok = st.run(w, running)
+		}
+		it, running = running, nil
+		took := st.now(timed) - began
 
-		if st.Mu.Lock(); cut {
+		st.Mu.Lock()
+		if st.recall(hand); !ok {
 			break
 		}
 		if st.finish(it); timed {
-			st.noteCost(cost)
+			st.noteCost(took / ran)
 		}
-		if turn += st.cost; !st.short || turn >= pumpTurn {
+		if turn += ran * st.cost; !st.short || turn >= pumpTurn {
 			break
 		}
 	}
 	return st.patience(0)
 }
 
-// run calls the stream's function, and returns how long that took if timed.
-func (st *stream[T, R, K]) run(w *skua.Worker, it *item[T, R, K], timed bool) (cost time.Duration) {
-	if timed {
-		cost = -st.clock.Now()
-	}
+// run calls the stream's function. It reports false if the item was cut short, and so has no result.
+func (st *stream[T, R, K]) run(w *skua.Worker, it *item[T, R, K]) bool {
 	if it.result, it.err = st.fn(w, it.value); it.err != nil {
 		it.err = it.failure(it.err)
 	}
-	if timed {
-		cost += st.clock.Now()
-	}
 	var none T
 	it.value = none
-	return cost
+	return it.err == nil || !st.cutShort()
+}
+
+// now reads the clock only for what is timed.
+func (st *stream[T, R, K]) now(timed bool) time.Duration {
+	if !timed {
+		return 0
+	}
+	return st.clock.Now()
 }
 
 // yield lets the other parties run. It needs Mu, and lets go of it meanwhile.

@@ -9,7 +9,8 @@ package par
 //     would swap at every one.
 //   - While they also follow each other closely, a party that must wait first yields its core a few
 //     times. What it waits for is about to happen, and a core that has gone to sleep is slow to wake.
-//   - While they are tiny, one pump runs them all, unless there is a backlog that is worth sharing.
+//   - While they are tiny, one pump runs them all, unless there is a backlog that is worth sharing. That
+//     is shared several items at a time: see stream_hand.go.
 //
 // A timer, the lookout, guards the last two. An item that was taken for tiny may be slow and hold up
 // the rest, so the lookout checks that items keep starting. And a yield may lose the core to a
@@ -18,6 +19,7 @@ package par
 // Nothing adapts in a synctest bubble, where durations say nothing about cost.
 
 import (
+	"slices"
 	"time"
 
 	"github.com/skua/skua/internal/clock"
@@ -31,7 +33,7 @@ const (
 	shortItem = 20 * time.Microsecond
 	// tinyItem is the cost up to which a second pump mostly waits for the first one's cache lines.
 	tinyItem = 2 * time.Microsecond
-	// sharedBacklog is the least tiny work that pays for waking another slot.
+	// sharedBacklog is the least tiny work that pays for waking another slot, and the most in a hand.
 	sharedBacklog = 16 * time.Microsecond
 	// pumpTurn trades how long other work waits for the slot against trips through the scheduler.
 	pumpTurn = 50 * time.Microsecond
@@ -55,7 +57,7 @@ const (
 type tempo struct {
 	clock   clock.Clock
 	started uint64        // items
-	cost    time.Duration // of the last item that was timed
+	cost    time.Duration // of the last item that was timed, or the mean of the last hand
 
 	short, flowing, tiny bool   // which of the three ways are in force
 	distrust, tinyFrom   uint64 // no item is tiny until started has reached tinyFrom
@@ -99,6 +101,10 @@ func (st *stream[T, R, K]) keepLookingOut() {
 func (st *stream[T, R, K]) look() {
 	st.Mu.Lock()
 	defer st.Mu.Unlock()
+	for _, h := range slices.Backward(st.hands) { // so that the oldest items end up first
+		st.recall(h)
+	}
+	st.hands = nil
 	if st.lookingOut = false; st.started-st.seen < uint64(lookoutPeriod/shortItem) {
 		if st.tiny && st.Pumps > 0 {
 			st.distrust = min(max(4*st.distrust, minDistrust), maxDistrust)

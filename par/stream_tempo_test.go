@@ -4,6 +4,7 @@ package par_test
 // gates, and would hang if it adapted wrongly.
 
 import (
+	"fmt"
 	"sync/atomic"
 	"testing"
 
@@ -15,25 +16,45 @@ import (
 	"github.com/skua/skua/par"
 )
 
+// Only in a wide window do pumps take several items at a time.
+var narrowAndWide = []par.Option{{}, par.Limit(1024)}
+
 func TestItemAmongTinyOnesMayWaitForTheNext(t *testing.T) {
 	waits := map[int]func(*skua.Worker, func()){
 		1: (*skua.Worker).Block,
 		2: func(_ *skua.Worker, wait func()) { wait() },
 	}
 	for workers, wait := range waits {
-		const every, rounds = 3001, 8
-		s, met := testkit.New(t, skua.Config{Workers: workers}), make(chan struct{}, 1)
-		got := collectPairs(par.Stream(t.Context(), s, testkit.Count(every*rounds), func(w *skua.Worker, i int) (int, error) {
-			switch i % every {
-			case every - 2:
-				wait(w, func() { <-met })
-			case every - 1:
-				met <- struct{}{}
+		for _, limit := range narrowAndWide {
+			const every, rounds = 3001, 8
+			s, met := testkit.New(t, skua.Config{Workers: workers}), make(chan struct{}, 1)
+			got := collectPairs(par.Stream(t.Context(), s, testkit.Count(every*rounds), func(w *skua.Worker, i int) (int, error) {
+				switch i % every {
+				case every - 2:
+					wait(w, func() { <-met })
+				case every - 1:
+					met <- struct{}{}
+				}
+				return i, nil
+			}, limit))
+			assert.Len(t, got, every*rounds)
+			assertCounts(t, got)
+		}
+	}
+}
+
+func TestPanicAmongTinyItemsFollowsEveryEarlierResult(t *testing.T) {
+	s := testkit.New(t, skua.Config{Workers: 1, OnPanic: func(*skua.PanicError) {}})
+	for bad := 3000; bad < 3010; bad++ {
+		got := collectPairs(par.Stream(t.Context(), s, testkit.Count(2*bad), func(_ *skua.Worker, i int) (int, error) {
+			if i == bad {
+				panic("bad")
 			}
 			return i, nil
-		}))
-		assert.Len(t, got, every*rounds)
-		assertCounts(t, got)
+		}, par.Limit(1024)))
+		require.Len(t, got, bad+1)
+		assertCounts(t, got[:bad])
+		assert.EqualError(t, got[bad].err, fmt.Sprintf("skua: item %d panicked: bad", bad))
 	}
 }
 

@@ -37,12 +37,14 @@ type stream[T, R any, K comparable] struct {
 	free        itemQueue[T, R, K] // delivered, for the source to use again
 	items       int                // in the window
 	bytes       int                // in the window
+	hands       []*hand[T, R, K]   // dealt since the lookout last looked
 	tempo
 }
 
 type item[T, R any, K comparable] struct {
 	links    [queueKinds]*item[T, R, K]
 	follower *item[T, R, K] // the next with the same key
+	hand     *hand[T, R, K] // the last that it was dealt in, or nil
 	key      K
 	index    int
 	size     int
@@ -72,6 +74,12 @@ func (q *itemQueue[T, R, K]) push(kind queueKind, it *item[T, R, K]) {
 		q.last.links[kind] = it
 	}
 	q.last = it
+}
+
+func (q *itemQueue[T, R, K]) pushFront(kind queueKind, it *item[T, R, K]) {
+	if it.links[kind], q.first = q.first, it; it.links[kind] == nil {
+		q.last = it
+	}
 }
 
 func (q *itemQueue[T, R, K]) pop(kind queueKind) *item[T, R, K] {
@@ -158,6 +166,11 @@ func (st *stream[T, R, K]) makeReady(it *item[T, R, K]) {
 	st.Ready++
 }
 
+func (st *stream[T, R, K]) takeReady() *item[T, R, K] {
+	st.Ready--
+	return st.ready.pop(readyQueue)
+}
+
 // finish makes it deliverable, and lets the next item of its key start. It needs Mu.
 func (st *stream[T, R, K]) finish(it *item[T, R, K]) {
 	it.finished = true
@@ -203,9 +216,9 @@ func (st *stream[T, R, K]) next(delivered *item[T, R, K]) *item[T, R, K] {
 		}
 	}
 	for yields := 0; !st.decided(); yields++ {
-		if yields < st.patience(st.Ready) {
+		if oldest := st.results.first; yields < st.patience(st.Ready) {
 			st.yield()
-		} else {
+		} else if oldest == nil || !st.recall(oldest.hand) {
 			st.Sleep()
 		}
 	}

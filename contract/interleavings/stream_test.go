@@ -81,24 +81,63 @@ func (p pipeline) consume(ctx context.Context, s *skua.Scheduler, afterFirst fun
 	return items, last
 }
 
-// On a clock that moves, the items count as tiny and get one pump. Then one of them waits for the next.
-func TestExploreSlowItemAmongTinyOnes(t *testing.T) {
+// On a clock that moves, the items count as tiny. They get one pump, which takes them in hands.
+func TestExploreStreamOfTinyItems(t *testing.T) {
+	const items, odd = 5, 3
+	key := func(i int) int { return max(i, 1) } // so that item 1 may be ready later than item 2
+	for name, panics := range map[string]bool{"one_waits_for_the_next": false, "one_panics": true} {
+		t.Run(name, func(t *testing.T) {
+			exploreWith(t, 2, 0, func(s *skua.Scheduler) {
+				explore.SetTick(10 * time.Nanosecond)
+				met, next, ran := syncx.NewParker(), 0, [items]bool{}
+				noResultIsHeldBack := func() { must.True(next == odd || !ran[next], "item %d has run, and has no result", next) }
+				for got, err := range par.StreamByKey(context.Background(), s, testkit.Count(items), key, func(_ *skua.Worker, i int) (int, error) {
+					must.True(!ran[i], "item %d ran twice", i)
+					switch ran[i] = true; {
+					case i == odd && panics:
+						panic("odd")
+					case i == odd:
+						explore.Settle()
+						noResultIsHeldBack()
+						met.Park()
+					case i == odd+1:
+						met.Unpark()
+					}
+					return i, nil
+				}) {
+					if err != nil {
+						must.Equal("skua: item 3 panicked: odd", err.Error())
+						noResultIsHeldBack()
+						return
+					}
+					must.Equal(next, got)
+					next++
+				}
+				must.Equal(items, next)
+			})
+		})
+	}
+}
+
+// The caller waits too, so only the lookout can free the last item.
+func TestExploreStreamOfTinyItemsWithABusyCaller(t *testing.T) {
 	exploreWith(t, 2, 0, func(s *skua.Scheduler) {
 		explore.SetTick(10 * time.Nanosecond)
-		met, next := syncx.NewParker(), 0
+		lastRan, oddRan := syncx.NewParker(), syncx.NewParker()
 		for got, err := range par.Stream(context.Background(), s, testkit.Count(5), func(_ *skua.Worker, i int) (int, error) {
 			switch i {
-			case 2:
-				met.Park()
+			case 3:
+				lastRan.Park()
+				oddRan.Unpark()
 			case 4:
-				met.Unpark()
+				lastRan.Unpark()
 			}
 			return i, nil
 		}) {
-			must.True(err == nil && got == next, "item %d is %d, %v", next, got, err)
-			next++
+			if must.NoError(err); got == 0 {
+				oddRan.Park()
+			}
 		}
-		must.Equal(5, next)
 	})
 }
 
