@@ -67,7 +67,7 @@ func (s *Scheduler) runStream(ctx context.Context, r *request, spec *bridge.Stre
 			st.scope.fail(context.Canceled)
 			_ = st.finish(st.caller) // the caller wants no more, and OnPanic has heard of any panic
 		}
-		st.awaitSource()
+		st.awaitSource(f)
 		st.feed, st.pump = nil, nil
 		s.attend(id, -1)
 		st.count(err != nil)
@@ -127,10 +127,7 @@ func (st *stream) startSource(f *bridge.Feed, read func() error) {
 		var err error
 		defer func() { // even if OnPanic calls Goexit
 			registry.Replace(id, w, nil)
-			f.Mu.Lock()
-			defer f.Mu.Unlock()
-			f.SourceEnded, st.sourceCut, st.sourceErr = true, st.scope.cancelled(), err
-			st.Wake()
+			st.endSource(f, err)
 		}()
 		defer func() {
 			if !returned {
@@ -145,6 +142,25 @@ func (st *stream) startSource(f *bridge.Feed, read func() error) {
 		}
 		returned = true
 	})
+}
+
+func (st *stream) endSource(f *bridge.Feed, err error) {
+	f.Mu.Lock()
+	defer f.Mu.Unlock()
+	f.SourceEnded, st.sourceCut, st.sourceErr = true, st.scope.cancelled(), err
+	st.Wake()
+}
+
+// awaitSource counts the source as ended after sourceGrace at the latest.
+func (st *stream) awaitSource(f *bridge.Feed) {
+	f.Mu.Lock()
+	defer f.Mu.Unlock()
+	if !f.SourceEnded {
+		defer syncx.AfterFunc(sourceGrace, func() { st.endSource(f, nil) }).Stop()
+	}
+	for !f.SourceEnded {
+		st.Sleep()
+	}
 }
 
 // Invite uses the injector even for a part of the task. On a deque the job would rank below any loop's
@@ -267,24 +283,6 @@ func (st *stream) finish(by *Worker) error {
 	err := st.scope.outcome()
 	st.reader.Failed.Store(err != nil)
 	return err
-}
-
-func (st *stream) awaitSource() {
-	f, graceOver := st.feed, false
-	f.Mu.Lock()
-	defer f.Mu.Unlock()
-	if f.SourceEnded {
-		return
-	}
-	defer syncx.AfterFunc(sourceGrace, func() {
-		f.Mu.Lock()
-		defer f.Mu.Unlock()
-		graceOver = true
-		st.Wake()
-	}).Stop()
-	for !f.SourceEnded && !graceOver {
-		st.Sleep()
-	}
 }
 
 func (st *stream) count(failed bool) {

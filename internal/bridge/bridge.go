@@ -79,8 +79,8 @@ type Stream[W any] struct {
 	// is a part of the stream. Its error or crash is the last, unless the stream fails otherwise.
 	Read func() error
 	// Pump runs one ready item, or several quick ones, in a slot that has taken up an Invite. It needs
-	// Mu, and has that again when it ends, even by a crash. It returns how often the slot should yield
-	// its core in the hope of another item, if none is ready.
+	// Mu, and has that again when it ends, even by a crash. It returns how many times the slot should
+	// yield its core in the hope of another item, if none is ready.
 	Pump func(w W) (patience int)
 	// Deliver is the caller's loop. It reports whether the caller stayed until there were no more results,
 	// and whether it has had one for every item that was read.
