@@ -16,9 +16,13 @@ import (
 	"github.com/skua/skua/internal/syncx"
 )
 
-// handsPerWindow trades trips to the lock against the parties that a window keeps busy at once
-// (pipeline/convert).
-const handsPerWindow = 16
+const (
+	// handsPerWindow trades trips to the lock against the parties that a window keeps busy at once
+	// (pipeline/convert).
+	handsPerWindow = 16
+	// leastHand is the fewest items that repay the making of a hand (stream/200ns on 8 workers).
+	leastHand = 8
+)
 
 type hand[T, R any, K comparable] struct {
 	items  []*item[T, R, K]
@@ -32,7 +36,7 @@ const recalled = -1
 // never dealt.
 func (st *stream[T, R, K]) deal(first *item[T, R, K]) *hand[T, R, K] {
 	oldest, most := st.results.first, min(1+st.Ready, st.limit/syncx.Tuned(handsPerWindow, 1))
-	if most < 2 || !st.tiny || st.unordered || first == oldest {
+	if most < syncx.Tuned(leastHand, 2) || !st.tiny || st.unordered || first == oldest {
 		return nil
 	}
 	most = min(most, int(sharedBacklog/st.cost))
