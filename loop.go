@@ -156,6 +156,7 @@ func (l *loop) leave(w *Worker, why split.Outcome) {
 	if why == split.Complete {
 		l.scope.facts.add(complete)
 	}
+	w.locals.Return(w.loans) // first, or the member that takes the seat would make one more
 	if l.seats.Add(-oneSeat); why == split.WorkLeft {
 		w.gaveWay = true
 		l.invite(w)

@@ -76,6 +76,18 @@ func TestExploreLoops(t *testing.T) {
 				open--
 			}, par.Limit(2))
 		}},
+		{"a_member_that_leaves_passes_on_its_Local", threeWorkers, 1, func(st *stage) {
+			made := 0
+			values := skua.NewLocal(func() int { made++; return 0 })
+			var first latch
+			st.wholeLoop(6, func(w *skua.Worker, i int) {
+				if values.Get(w); i > 0 && first.open() {
+					st.submit(st.probe().run)
+					st.submit(st.probe().run)
+				}
+			}, par.Limit(2))
+			must.True(made <= 2, "%d values were made", made)
+		}},
 		{"an_item_fails", twoWorkers, 1, func(st *stage) {
 			probes := st.droppables(4)
 			must.ErrorIs(st.forEach(st.ctx, probes, func(w *skua.Worker, i int) {
