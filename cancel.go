@@ -94,9 +94,7 @@ type interrupts struct {
 
 // interrupt follows a cancellation, and has every task that does not ask for itself look up.
 func (s *Scheduler) interrupt() {
-	if s.alarm.Pending() { // or else nobody is listening
-		s.rings.Add(1)
-	}
+	s.rings.Add(1)
 	if !s.anyCalm.Load() && s.interrupting.Load() == 0 { // another that has begun may not finish in time
 		return
 	}

@@ -95,6 +95,7 @@ func TestExploreDeque(t *testing.T) {
 		{"wrap-around", "++-+-++-", []int{2, 2}},
 		{"half_of_what_the_owner_is_popping", "++++----++", []int{halve, 1}},
 		{"half_twice_while_it_grows", "+++++--", []int{halve, halve}},
+		{"half_by_two_thieves_of_whom_one_finds_none", "++++----++", []int{halve, halve}},
 		{"sweeping", "++s++s+", []int{1, 2}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -175,6 +176,26 @@ func TestExploreRoomByPosition(t *testing.T) {
 			func() { _ = s.SubmitWait(impatient, nothing) }, // it may go either way
 			func() { must.NoError(s.SubmitWait(ctx, nothing)) },
 			func() { cancel(); begin() })
+	})
+	exploreInside(t, "the_line_is_counted_as_callers_give_up", Config{Workers: 1}, func(s *Scheduler) {
+		begin := behindBacklog(s, nothing)
+		impatient, cancel := context.WithCancel(ctx)
+		explore.Watch(impatient.Done())
+		explore.Serially(func() {
+			for _, ctx := range []context.Context{impatient, ctx, impatient} {
+				explore.Go(func() { must.Equal(s.SubmitWait(ctx, nothing), ctx.Err()) })
+				explore.Settle()
+			}
+		})
+		cancel()
+		explore.Settle()
+		explore.Serially(func() {
+			must.EqualValues(1, s.room.waiting())
+			explore.Go(func() { must.NoError(s.SubmitWait(ctx, nothing)) })
+			explore.Settle()
+			begin()
+			explore.Settle()
+		})
 	})
 }
 

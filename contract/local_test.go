@@ -98,6 +98,17 @@ func TestInlineHalvesAndBlockShareTheirCallersLocalValue(t *testing.T) {
 	})
 }
 
+func TestStolenHalfGivesItsLocalValueBack(t *testing.T) {
+	testkit.On(t, testkit.Sizes{2}, func(t *testing.T, s *skua.Scheduler) {
+		counter := newCounter()
+		testkit.InTask(t, s, func(w *skua.Worker) {
+			var thiefs *int
+			w.Both(testkit.Sleeping(time.Second), func(w *skua.Worker) { thiefs = counter.Get(w) })
+			assert.Same(t, thiefs, counter.Get(w))
+		})
+	})
+}
+
 func TestLocalServesSeveralSchedulersAndOutlivesThem(t *testing.T) {
 	testkit.Bubble(t, func(t *testing.T) {
 		counter := skua.NewLocal(func() int { return 100 })

@@ -88,6 +88,16 @@ func TestExploreLoops(t *testing.T) {
 			}, par.Limit(2))
 			must.True(made <= 2, "%d values were made", made)
 		}},
+		{"a_failure_breaks_off_a_long_stretch", oneWorker, 1, func(st *stage) {
+			explore.SetTick(quick)
+			probes := st.droppables(6)
+			must.ErrorIs(st.forEach(st.ctx, probes, func(w *skua.Worker, i int) {
+				if i == 2 {
+					w.Fail(errExplored)
+				}
+			}), errExplored)
+			must.False(probes[3].started)
+		}},
 		{"an_item_fails", twoWorkers, 1, func(st *stage) {
 			probes := st.droppables(4)
 			must.ErrorIs(st.forEach(st.ctx, probes, func(w *skua.Worker, i int) {

@@ -23,9 +23,6 @@ func (r *Reminder) Init(fn func()) {
 	}
 }
 
-// Pending reports whether a call is coming.
-func (r *Reminder) Pending() bool { return r.pending.Load() }
-
 // Request has the function called after d, unless a call is coming already.
 func (r *Reminder) Request(d time.Duration) {
 	if r.fire != nil && !r.pending.Load() && r.pending.CompareAndSwap(false, true) {

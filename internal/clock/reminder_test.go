@@ -14,15 +14,12 @@ func TestReminderCallsOnceForManyRequests(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var r clock.Reminder
 		r.Request(time.Second)
-		assert.False(t, r.Pending(), "before Init")
 
 		began, calls := time.Now(), make(chan time.Duration, 8)
 		r.Init(func() { calls <- time.Since(began) })
 		r.Request(2 * time.Second)
 		r.Request(time.Second)
-		assert.True(t, r.Pending())
 		assert.Equal(t, 2*time.Second, <-calls)
-		assert.False(t, r.Pending())
 
 		r.Request(time.Minute)
 		r.Reset(time.Second)

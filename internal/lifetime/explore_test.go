@@ -69,6 +69,12 @@ func TestExploreLifetime(t *testing.T) {
 			future.Release()
 			mustHaveEnded(context.Canceled, call, future)
 		},
+		"a_node_is_made_under_one_that_has_not_looked_up": func(tr *tree) {
+			_, middle, leaf := tr.chain(background)
+			var late *Node
+			explore.Race(func() { middle.Cancel(errFailed) }, func() { late = tr.node(leaf, Nested) })
+			must.True(late.Ended())
+		},
 		"the_last_of_two_holders_ends_the_call": func(tr *tree) {
 			call := tr.node(background, Nested)
 			a, b, c := tr.node(call, Holds), tr.node(call, Holds), tr.node(call, Holds)
