@@ -12,7 +12,8 @@ package skua
 // Work that is running must notice for itself, and two kinds cannot afford to ask the context each time.
 // A cancellation interrupts both:
 //
-//   - A loop's items test the alarm. It also rings every millisecond while anybody listens.
+//   - A loop's items test the alarm, a count that each cancellation raises. It also rises every millisecond
+//     while a loop is running.
 //   - A task that keeps calling Canceled has its scope watched and sets its calm flag, and every
 //     cancellation clears the flags of all slots' holders. The task sets its flag, then anyCalm, and then
 //     asks once more; a cancellation ends the context and then reads anyCalm. So one of them sees the other.
@@ -78,7 +79,7 @@ func (sc *scope) cancel() {
 func (sc *scope) stopWork() {
 	sc.s.interrupt()
 	sc.sweep()
-	if r, ok := sc.owner.(rationer); ok {
+	if r, ok := sc.client.(rationer); ok {
 		r.cancelled()
 	}
 }
@@ -184,7 +185,7 @@ func (s *Scheduler) discard(wk work, c *counters, err error) *scope {
 		sc.fail(err)
 	}
 	if wk.state&limited != 0 {
-		sc.owner.(rationer).vacate(nil)
+		sc.client.(rationer).vacate(nil)
 	}
 	if wk.state&handOver != 0 { // a Run that has not started; its caller holds the unit
 		b.(*waiter).grant(nil)
@@ -213,9 +214,12 @@ func (s *Scheduler) dropIfCancelled(t ticket) {
 	}
 }
 
-// forget lets go of the function of a body that will never run, where users still hold the body.
+// A forgetter is a body that users may still hold after it has been dropped.
+type forgetter interface{ forget() }
+
+// forget lets go of the function of a body that will never run.
 func forget(b body) {
-	if kept, ok := b.(interface{ forget() }); ok {
+	if kept, ok := b.(forgetter); ok {
 		kept.forget()
 	}
 }

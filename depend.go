@@ -23,7 +23,7 @@ func (r *request) dependOn(dep *promise) {
 func (sc *scope) holdBack(t ticket, r *request) {
 	g := &gate{heldJob: heldJob{t, r.pin}, scope: sc, deps: r.deps}
 	g.left.Store(int64(len(r.deps)) + 1)
-	if p, ok := sc.owner.(*promise); ok {
+	if p, ok := sc.client.(*promise); ok {
 		p.links = &links{gate: g}
 	}
 	if t.open(); !sc.isRoot() {
@@ -61,7 +61,7 @@ func (g *gate) resolve(err error, by *Worker, cascade *[]*promise) {
 		if !wk.found() {
 			return
 		}
-		if p, ok := sc.owner.(*promise); ok {
+		if p, ok := sc.client.(*promise); ok {
 			p.mu.Lock()
 			p.links.cascade = cascade
 			p.mu.Unlock()

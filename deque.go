@@ -18,7 +18,8 @@ const keptRing = 256
 // before it reads top, and thieves read top before bottom, so they cannot pass each other.
 //
 // That argument covers one item for each CAS. A thief that takes many sets halving before it
-// reads bottom, and a pop waits while that is set, so again they cannot pass each other.
+// reads bottom, and a pop waits while that is set, so again they cannot pass each other. A thief
+// that is descheduled in those few steps holds the owner up.
 //
 // Only the owner writes cells: a thief's late nil could erase a newer item. An outgrown
 // ring is never written again, since a thief may still be reading it.
@@ -125,9 +126,9 @@ func (d *deque[T]) pop() *T {
 	return item
 }
 
-// discard removes the newest item, which the owner has seen and has no use for. If that is the only one,
+// dropNewest removes the newest item, which the owner has seen and has no use for. If that is the only one,
 // it does not matter who removes it, so one CAS does. Owner only.
-func (d *deque[T]) discard() {
+func (d *deque[T]) dropNewest() {
 	switch top := d.top.Load(); d.bottom.Load() - top {
 	case 0:
 	case 1:
@@ -195,8 +196,8 @@ func (d *deque[T]) all() iter.Seq[*T] {
 	}
 }
 
-// sweep lets go of every item that has passed through. The deque must be empty. Owner only.
-func (d *deque[T]) sweep() {
+// wipe lets go of every item that has passed through. The deque must be empty. Owner only.
+func (d *deque[T]) wipe() {
 	if d.dirtyFrom == d.dirtyTo {
 		return
 	}

@@ -36,7 +36,7 @@ func TestDequeAgreesWithASlice(t *testing.T) {
 				require.Nil(t, d.newest())
 				require.Nil(t, d.pop())
 				require.Nil(t, d.steal())
-				d.sweep()
+				d.wipe()
 			case step%16 == 0:
 				batch := make([]*int, 5)
 				n := d.stealHalf(batch)
@@ -86,7 +86,7 @@ func TestDequeGivesEachItemOnceToOneOwnerAndManyThieves(t *testing.T) {
 			for take(d.pop()) {
 				continue
 			}
-			d.sweep()
+			d.wipe()
 		}
 		close(bursts)
 		stealing.Wait()
@@ -98,7 +98,7 @@ func TestDequeGivesEachItemOnceToOneOwnerAndManyThieves(t *testing.T) {
 	}
 }
 
-func TestSweptDequeIsSmallAndPointsToNothing(t *testing.T) {
+func TestWipedDequeIsSmallAndPointsToNothing(t *testing.T) {
 	for _, items := range []int{1, 63, 64, 200, 10_000} {
 		d := dequeFrom[int](61)
 		for i := range items {
@@ -107,7 +107,7 @@ func TestSweptDequeIsSmallAndPointsToNothing(t *testing.T) {
 		for d.steal() != nil && d.pop() != nil {
 			continue
 		}
-		d.sweep()
+		d.wipe()
 		cells := d.ring.Load().cells
 		assert.LessOrEqual(t, len(cells), keptRing)
 		for i := range cells {

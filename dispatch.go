@@ -95,7 +95,7 @@ func (sl *slot) pickUpTo(last rank, newest ticket) (wk work) {
 			wk = sl.uncoverTask(r)
 		}
 		if !wk.found() {
-			wk = sl.stealAt(r)
+			wk = sl.stealAt(r, last == lowRank && own == ranks)
 		}
 		if own == r && !wk.found() {
 			wk = sl.reclaim(newest)
@@ -197,7 +197,7 @@ var everything = reach{lowRank, true}
 
 func anyJob(ticket) bool { return true }
 
-// fairTurn claims work from the next source in rotation that has any. It takes the oldest job of a
+// fairTurn claims work from the next queue in rotation that has any. It takes the oldest job of a
 // deque only if accept, which may be nil for never, does. Holder only.
 func (sl *slot) fairTurn(within reach, accept func(ticket) bool) (wk work) {
 	q := &sl.pool.injector
@@ -208,24 +208,24 @@ func (sl *slot) fairTurn(within reach, accept func(ticket) bool) (wk work) {
 	const (
 		ownDeque = len(queues)*int(ranks) + iota
 		peers
-		sources
+		all
 	)
 	// The peers' turn follows from the own deque's, or a busy lane would always rotate past it.
-	size, dequesPlay := sl.deque.size(), accept != nil && (sl.turns.DequesPlay() || sl.source == peers)
+	size, dequesPlay := sl.deque.size(), accept != nil && (sl.turns.DequesPlay() || sl.turnQueue == peers)
 	sl.turns.Take()
-	for range sources {
-		source := sl.source
-		sl.source = (source + 1) % sources
-		switch r := rank(source) % ranks; {
-		case source < ownDeque && r <= within.last:
-			wk = sl.takeFirst(r, queues[source/int(ranks)])
-		case dequesPlay && source == ownDeque:
+	for range all {
+		queue := sl.turnQueue
+		sl.turnQueue = (queue + 1) % all
+		switch r := rank(queue) % ranks; {
+		case queue < ownDeque && r <= within.last:
+			wk = sl.takeFirst(r, queues[queue/int(ranks)])
+		case dequesPlay && queue == ownDeque:
 			wk = sl.stealFrom(sl, accept)
-		case dequesPlay && source == peers:
-			wk = sl.steal(accept)
+		case dequesPlay && queue == peers:
+			wk = sl.steal(accept, false)
 		}
 		if wk.found() {
-			if source >= ownDeque {
+			if queue >= ownDeque {
 				sl.turns.WentToDeque(size)
 			}
 			break

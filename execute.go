@@ -18,7 +18,7 @@ func (w *Worker) execute(wk work) {
 	case j == nil:
 		w.call(wk.state, wk.task, nil)
 		return
-	case wk.state&limited != 0 && sc.owner.(rationer).sendBack(wk.ticket, w):
+	case wk.state&limited != 0 && sc.client.(rationer).sendBack(wk.ticket, w):
 		return
 	}
 	b := j.body
@@ -92,7 +92,7 @@ func (w *Worker) end(st jobState) {
 	}
 	w.failed = false
 	if st&limited != 0 {
-		sc.owner.(rationer).vacate(w)
+		sc.client.(rationer).vacate(w)
 	}
 	w.credit++
 }

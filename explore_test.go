@@ -23,7 +23,7 @@ var must = require.New(explore.T{})
 const randomSchedules, halve = 500, 0
 
 // playDeque has an owner follow a script against thieves, and checks that each
-// item is taken once. In the script + is a push, - a pop, and s empties and sweeps.
+// item is taken once. In the script + is a push, - a pop, and s empties and wipes.
 // Each thief steals so many times, or once by halving if that is halve.
 // The indices begin just short of overflow, and the ring with two cells.
 func playDeque(script string, steals ...int) {
@@ -43,7 +43,7 @@ func playDeque(script string, steals ...int) {
 		for item := d.pop(); item != nil; item = d.pop() {
 			took(item)
 		}
-		d.sweep()
+		d.wipe()
 	}
 	var threads []func()
 	for _, n := range steals {
@@ -80,7 +80,7 @@ func playDeque(script string, steals ...int) {
 	slices.Sort(taken)
 	must.True(slices.Equal(pushed, taken), "pushed %v, took %v", pushed, taken)
 	for i := range d.ring.Load().cells {
-		must.Nil(d.ring.Load().cells[i].Load(), "a swept deque keeps an item alive")
+		must.Nil(d.ring.Load().cells[i].Load(), "a wiped deque keeps an item alive")
 	}
 }
 
@@ -95,13 +95,15 @@ func TestExploreDeque(t *testing.T) {
 		{"wrap-around", "++-+-++-", []int{2, 2}},
 		{"half_of_what_the_owner_is_popping", "++++----++", []int{halve, 1}},
 		{"half_twice_while_it_grows", "+++++--", []int{halve, halve}},
-		{"half_by_two_thieves_of_whom_one_finds_none", "++++----++", []int{halve, halve}},
-		{"sweeping", "++s++s+", []int{1, 2}},
+		{"wiping", "++s++s+", []int{1, 2}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			explore.Check(t, explore.Plan{Preemptions: 3, Random: randomSchedules}, func() { playDeque(c.script, c.steals...) })
 		})
 	}
+	t.Run("half_by_two_thieves_of_whom_one_finds_none", func(t *testing.T) {
+		explore.Check(t, explore.Plan{Preemptions: 4, Random: randomSchedules}, func() { playDeque("++++---", halve, halve) })
+	})
 	t.Run("neither_a_lost_CAS_nor_growth_is_emptiness", func(t *testing.T) {
 		explore.Check(t, explore.Plan{Preemptions: 3, Random: randomSchedules}, func() {
 			var d deque[int]

@@ -117,7 +117,7 @@ func failedFuture[T any](err error) *Future[T] {
 
 // begin starts the task of a promise that is open and admitted, or settles it with the refusal.
 func (p *promise) begin(b body, r *request) {
-	p.owner, r.sole = p, true
+	p.client, r.sole = p, true
 	syncx.Preset(&p.pending, 1)
 	if err := p.start(withTimeout(b, r.timeout), r, 0); err != nil {
 		forget(b)

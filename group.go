@@ -32,7 +32,7 @@ func (s *Scheduler) Group(ctx context.Context) *Group {
 	var r request
 	r.identify(ctx, s)
 	ctx, g.traced = tracing.NewTask(ctx, "skua.Group")
-	sc.owner, g.limiter.scope = &g.limiter, sc
+	sc.client, g.limiter.scope = &g.limiter, sc
 	sc.open(ctx, s, lifetime.Borrows, r.origin)
 	syncx.Preset(&sc.facts.bits, neverInsists|shared)
 	sc.acceptSponsor(r.caller, nil)

@@ -130,7 +130,7 @@ func (t ticket) stale() bool { return t.current()&unclaimed == 0 }
 func (t ticket) live() bool  { return !t.stale() }
 
 // claim takes the job if it is in one of the given phases, or else finds nothing. A job that may take
-// room is claimed through Scheduler.claim, which gives that back.
+// room is claimed through pool.claim, which gives that back.
 func (t ticket) claim(phases jobState) work {
 	for {
 		st := t.current()

@@ -7,7 +7,7 @@ package skua
 // touches no scope's count: the owner's task is pending until both halves have ended.
 //
 // That costs ten times what a call does, so most forks of a fine-grained recursion skip it and just
-// make the two calls. pace.Grain decides which, and trust sets the Worker's skip flag to match. A thief clears that,
+// make the two calls. pace.Grain decides which, and Worker.trust sets the Worker's skip flag to match. A thief clears that,
 // so that the next fork offers a half in place of the one that it took.
 
 import (

@@ -4,10 +4,10 @@ package skua
 //
 // A task takes a permit before it is published, and vacates it when it ends or is dropped. A caller of Go
 // who finds no permit waits for one. A task of the group's own must not, since it has a permit itself, so
-// its new task is held in the backlog; so is one whose dependencies have just succeeded. A permit that
-// comes free goes to the backlog first.
+// its new task is held; so is one whose dependencies have just succeeded. A permit that comes free goes
+// to the held jobs first.
 //
-// If SetLimit lowers the limit below the permits in use, tasks that have yet to start go back to the backlog
+// If SetLimit lowers the limit below the permits in use, tasks that have yet to start are held again
 // as slots pick them.
 //
 // Whoever must wait sets crowded and then tries again, and whoever vacates a permit counts that and then
@@ -18,21 +18,21 @@ import (
 	"github.com/skua/skua/internal/syncx"
 )
 
-// A limiter is the owner of a group's scope.
+// A limiter is the client of a group's scope.
 type limiter struct {
-	_       [24]byte // with the scope before it, fills whole cache lines
+	_       [24]byte // makes a Group a whole number of cache lines, so that the allocator aligns it
 	permits quota.Permits
 	scope   *scope
-	crowded syncx.Bool // backlog or callers may not be empty
+	crowded syncx.Bool // heldJobs or callers may not be empty
 
 	// Under the scope's lock.
-	backlog []heldJob
-	callers waitList
+	heldJobs []heldJob
+	callers  waitList
 }
 
 // limiter returns nil unless sc is a group's.
 func (sc *scope) limiter() *limiter {
-	lim, _ := sc.owner.(*limiter)
+	lim, _ := sc.client.(*limiter)
 	return lim
 }
 
@@ -82,7 +82,7 @@ func (lim *limiter) awaitPermit(caller *Worker) {
 	sc.beginNeed(caller != nil)
 	defer sc.endNeed(caller != nil)
 	sc.s.await(caller.asHolder(), &lim.callers, &sc.mu, nil, func(*waiter) bool {
-		others := lim.callers.first != nil || len(lim.backlog) > 0
+		others := lim.callers.first != nil || len(lim.heldJobs) > 0
 		if lim.crowded.Store(true); others && !sc.cancelled() || !lim.takePermit(nil) {
 			return false
 		}
@@ -95,13 +95,13 @@ func (lim *limiter) awaitPermit(caller *Worker) {
 func (lim *limiter) queue(h heldJob, by *Worker) {
 	sc := lim.scope
 	sc.mu.Lock()
-	lim.backlog = append(lim.backlog, h)
+	lim.heldJobs = append(lim.heldJobs, h)
 	lim.crowded.Store(true)
 	sc.mu.Unlock()
 	lim.grantPermits(by)
 }
 
-// sendBack has a claimed task give up its permit for the backlog, if too many are still ahead of it.
+// sendBack has a claimed task give up its permit and be held, if too many are still ahead of it.
 func (lim *limiter) sendBack(claimed ticket, w *Worker) bool {
 	if !lim.permits.Overfull() {
 		return false
@@ -123,7 +123,7 @@ func (lim *limiter) vacate(by *Worker) {
 	}
 }
 
-// grantPermits gives the free permits to the backlog and to waiting callers.
+// grantPermits gives the free permits to held jobs and to waiting callers.
 func (lim *limiter) grantPermits(by *Worker) {
 	for {
 		h, wt := lim.permitNext()
@@ -150,17 +150,17 @@ func (lim *limiter) permitNext() (h heldJob, wt *waiter) {
 	sc.mu.Lock()
 	defer sc.mu.Unlock()
 	if sc.cancelled() { // a sweep drops them; to publish one would start another sweep
-		lim.backlog = nil
+		lim.heldJobs = nil
 	}
 	switch {
-	case len(lim.backlog) == 0 && lim.callers.first == nil || !lim.takePermit(nil):
-	case len(lim.backlog) > 0:
-		h, lim.backlog[0] = lim.backlog[0], h
-		lim.backlog = lim.backlog[1:]
+	case len(lim.heldJobs) == 0 && lim.callers.first == nil || !lim.takePermit(nil):
+	case len(lim.heldJobs) > 0:
+		h, lim.heldJobs[0] = lim.heldJobs[0], h
+		lim.heldJobs = lim.heldJobs[1:]
 	default:
 		wt = lim.callers.first
 		lim.callers.remove(wt)
 	}
-	lim.crowded.Store(len(lim.backlog) > 0 || lim.callers.first != nil)
+	lim.crowded.Store(len(lim.heldJobs) > 0 || lim.callers.first != nil)
 	return h, wt
 }

@@ -21,8 +21,8 @@ type restraint struct {
 	_         syncx.CacheLine
 }
 
-// worthRobbing watches a shallow deque for a moment, and reports false if it is empty or its oldest
-// job goes meanwhile: the owner was about to take that.
+// worthRobbing watches a short deque for a moment, and for longer while it grows fast. It reports false
+// if that is empty or its oldest job goes meanwhile: the owner was about to take that.
 func (p *pool) worthRobbing(victim *slot) bool {
 	top, j := victim.deque.oldest()
 	if j == nil {

@@ -50,7 +50,7 @@ func newScheduler(config Config) *Scheduler {
 	s := new(Scheduler)
 	s.init(config, s)
 	s.root.open(context.Background(), s, lifetime.Nested, origin{rank: normalRank})
-	s.root.owner = (*rootOwner)(s)
+	s.root.client = (*rootClient)(s)
 	s.root.facts.add(isRoot)
 	s.alarm.Init(func() { s.rings.Add(1) })
 	if !syncx.Exploring { // there a scenario that wants a watchdog says what its dumps show

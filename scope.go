@@ -33,7 +33,7 @@ type scope struct {
 	// do without is in rare.
 	life   lifetime.Node
 	s      *Scheduler
-	owner  owner      // or nil
+	client client     // or nil
 	host   *scope     // of the task that is waiting in this Run, loop or Stream; or nil
 	rare   *rareState // set once, under mu
 	facts  facts
@@ -98,13 +98,13 @@ func (s *Scheduler) check(ctx context.Context) error {
 	return nil
 }
 
-// An owner is a call that must act when its scope runs out of work, before the waiters are woken.
-type owner interface {
+// A client is a call that must act when its scope runs out of work, before the waiters are woken.
+type client interface {
 	// drained is called by whoever gave back the last unit. by is its Worker, or nil.
 	drained(by *Worker)
 }
 
-// A rationer is an owner whose jobs need a permit, and so are flagged as limited.
+// A rationer is a client whose jobs need a permit, and so are flagged as limited.
 type rationer interface {
 	// sendBack reports whether it has taken back a claimed job that must not start yet.
 	sendBack(claimed ticket, by *Worker) bool
@@ -116,7 +116,8 @@ type rationer interface {
 
 const sealed = -1 << 62
 
-// rareState is what most scopes never need. scope.mu guards it.
+// rareState is what most scopes never need. scope.mu guards it, but timed may be read freely once
+// hasTimeout is set.
 type rareState struct {
 	roster
 	watches
@@ -171,8 +172,8 @@ func (sc *scope) release(units int64, by *Worker, donor *holder) {
 	if sc.pending.Add(-units) != 0 {
 		return
 	}
-	if sc.owner != nil {
-		sc.owner.drained(by)
+	if sc.client != nil {
+		sc.client.drained(by)
 	}
 	if !sc.facts.have(awaited) { // a waiter sets that, and then reads pending
 		return

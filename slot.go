@@ -39,7 +39,7 @@ const (
 // dispatcher is what a slot remembers between one choice of work and the next.
 type dispatcher struct {
 	turns     pace.Turns
-	source    int // that the next fair turn tries first
+	turnQueue int // that the next fair turn tries first
 	trail     pace.Trail
 	batch     int64         // of a lane, that it has just finished, or 0
 	glancedAt time.Duration // when it last looked at the deques for a helper
@@ -71,7 +71,7 @@ func (sl *slot) push(t ticket) {
 			sl.announce(t.state.rank(), sl.deque.size())
 			return
 		}
-		sl.deque.discard() // it would keep stale pointers in place
+		sl.deque.dropNewest() // it would keep stale pointers in place
 	}
 	size := sl.deque.pushIfRoom(t.job)
 	if size == 0 {
@@ -125,7 +125,7 @@ func (sl *slot) newest() ticket {
 		if t := j.ticket(); t.state&ready != 0 {
 			return t
 		}
-		sl.deque.discard() // its record may be back in use by now, but then a newer pointer leads to it
+		sl.deque.dropNewest() // its record may be back in use by now, but then a newer pointer leads to it
 	}
 }
 
@@ -157,7 +157,7 @@ func (sl *slot) forward(j *job) {
 // tidy readies the slot for going idle. Holder only.
 func (sl *slot) tidy() {
 	sl.evacuate()
-	sl.deque.sweep()
+	sl.deque.wipe()
 	sl.records.forgetScopes()
 	sl.trail.Rest()
 	sl.batch, sl.wokeProducer = 0, false

@@ -14,7 +14,7 @@ type Stats struct {
 	Failed    uint64 // tasks that ended with an error or a panic
 	Canceled  uint64 // tasks accepted and then dropped
 	Rejected  uint64 // tasks refused, other than for a bad argument
-	Steals    uint64 // tasks and halves that one slot took from another's deque
+	Steals    uint64 // times that a slot took a task or half from another's deque
 }
 
 // countersFor returns the counters for a caller whose Worker is w or nil.

@@ -11,8 +11,9 @@ import (
 
 // What a slot without work does.
 //
-// It steals the oldest job of a peer that it picks at random, and goes on trying for as long as more
-// work is likely to come. Then the slot goes idle, and its goroutine sleeps on the pool's one cond.
+// It steals the oldest job of a random peer. If that is a task and the deque is long, it also moves the
+// older half to its own. While it finds nothing, it goes on trying for as long as more work is likely
+// to come. Then the slot goes idle, and its goroutine sleeps on the pool's one cond.
 // Sleepers belong to no slot: whoever wakes takes the slot that has waited longest for a goroutine.
 
 const (
@@ -79,16 +80,17 @@ func (p *pool) isOffered(r rank) bool {
 
 // stealAt steals a job of rank r. Most programs have only Normal ones, so peers are visited for the
 // other ranks only if the hint says so. Holder only.
-func (sl *slot) stealAt(r rank) work {
+func (sl *slot) stealAt(r rank, many bool) work {
 	p := sl.pool
 	if r == highRank && (!p.offered[r].Load() || !p.isOffered(r)) || r == lowRank && !p.offered[r].Load() {
 		return work{}
 	}
-	return sl.steal(func(t ticket) bool { return t.state.rank() <= r })
+	return sl.steal(func(t ticket) bool { return t.state.rank() <= r }, many)
 }
 
-// steal claims the oldest job of a random peer, if accept wants that. Holder only.
-func (sl *slot) steal(accept func(ticket) bool) work {
+// steal claims the oldest job of a random peer, if accept wants that. With many, more may come along. That
+// is only for a slot that has nothing of its own for them to bury. Holder only.
+func (sl *slot) steal(accept func(ticket) bool, many bool) work {
 	for victim := range sl.pool.offering(sl.nextRandom()) {
 		if victim == sl || !sl.pool.worthRobbing(victim) {
 			continue
@@ -97,6 +99,8 @@ func (sl *slot) steal(accept func(ticket) bool) work {
 			sl.counters.steals.Add(1)
 			if wk.state.isTask() { // the rest are judged by how long they take
 				sl.pool.noteUseful()
+			}
+			if many && wk.state.isTask() {
 				sl.shareBacklog(victim)
 			}
 			return wk

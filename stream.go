@@ -6,10 +6,10 @@ package skua
 // The caller stays on its own goroutine. Items run in pumps: slots that have taken up an invitation, and
 // that leave when no item is ready or other work wants them.
 //
-// The source runs on a goroutine of its own, which holds no slot. That gets a Worker that runs no task,
-// and whose sponsor is the Stream. So what it calls finds the Stream's priority, and is admitted during a
-// drain. Each Run, loop, Stream, group or future that it starts also holds a unit of the Stream's second
-// scope, and is cancelled when that is. The Stream's end waits for those calls, but only briefly for the
+// The source runs on a goroutine of its own, which holds no slot. That goroutine has a Worker that runs no
+// task and points to the Stream, its sponsor. So what it calls finds the Stream's priority, and is admitted
+// during a drain. Each Run, loop, Stream, group or future that it starts also holds a unit of a second scope,
+// sourced, which is cancelled when the Stream ends. The end waits for those calls, but only briefly for the
 // goroutine, which may be stuck in a read.
 
 import (
@@ -54,7 +54,7 @@ type stream struct {
 func (s *Scheduler) runStream(ctx context.Context, r *request, spec *bridge.Stream[*Worker]) {
 	st, f, id := s.openStream(ctx, r), spec.Feed, goid.Current()
 	st.feed, st.pump = f, spec.Pump
-	f.Host, f.Context, f.InSlot, f.Room.L = st, &st.scope.life, r.caller.slotIn(s) != nil, &f.Mu
+	f.Host, f.Context, f.InSlot, f.Space.L = st, &st.scope.life, r.caller.slotIn(s) != nil, &f.Mu
 	s.attend(id, 1)
 	unwatch := syncx.AfterDone(f.Context, func() { st.stop(f) })
 	st.startSource(f, spec.Read)
@@ -200,13 +200,13 @@ func (st *stream) run(w *Worker) error {
 			w.s.report(c)
 		}
 	}()
-	st.serve(w)
+	st.runItems(w)
 	returned = true
 	return nil
 }
 
-// serve runs items until none is ready or about to be, or other work wants the slot. It needs feed.Mu.
-func (st *stream) serve(w *Worker) {
+// runItems runs items until none is ready or about to be, or other work wants the slot. It needs feed.Mu.
+func (st *stream) runItems(w *Worker) {
 	f := st.feed
 	for patience, wanted := 0, false; !wanted && !f.Stopped && !st.scope.cancelled(); {
 		if f.Ready > 0 {
@@ -252,7 +252,7 @@ func (st *stream) stop(f *bridge.Feed) {
 	f.Mu.Lock()
 	defer f.Mu.Unlock()
 	f.Stopped, st.invited = true, true
-	f.Room.Signal()
+	f.Space.Signal()
 	st.Wake()
 }
 

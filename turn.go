@@ -45,8 +45,8 @@ func (w *Worker) giveTurn(c pace.Cadence, served int) (own work) {
 	if served >= 0 {
 		within.last = lowRank
 		accept = func(t ticket) bool {
-			owner := t.job.scope.Load()
-			return t.state.isTask() && (owner == sc || within.fresh && (owner == &s.root || served >= manyJobs))
+			of := t.job.scope.Load()
+			return t.state.isTask() && (of == sc || within.fresh && (of == &s.root || served >= manyJobs))
 		}
 	}
 	w.stepAside(func() (first work) {
@@ -119,27 +119,28 @@ func (w *Worker) isRival(t ticket) bool {
 // its slot counts as the caller's own, and stays.
 func (w *Worker) pauseHalf() {
 	f := w.stolen
-	for again := f != nil; again && w.slot != nil && !f.isAwaited(); {
-		sl, now := w.slot, w.s.now()
-		waiting, glance := sl.demand(w.rank), sl.mayGlance(now)
-		if waiting < queuedDemand && !glance { // or two sorts would swap at every step
+	for again, glance := f != nil, false; again && w.slot != nil && !f.isAwaited(); {
+		sl := w.slot
+		waiting := sl.demand(w.rank)
+		if glance = glance || sl.mayGlance(w.s.now()); waiting < queuedDemand && !glance { // or two sorts would swap at every step
 			return
 		}
 		again = false
 		w.stepAside(func() (first work) {
 			switch {
 			case f.isAwaited():
+				return first
 			case waiting == urgentDemand:
 				first = sl.pickUrgent(w.rank)
-			case waiting == asideDemand:
-				return sl.takeFirst(w.rank, &w.s.injector.aside)
 			case !w.s.mayStartWork():
 			case waiting == queuedDemand:
 				first = sl.takeFirst(w.rank, sl.pinned.Load(), &w.s.injector.fresh)
 			default:
-				first = sl.steal(w.isRival)
+				first = sl.steal(w.isRival, false)
 			}
-			again = first.found()
+			if again = first.found(); !again && waiting == asideDemand {
+				first = sl.takeFirst(w.rank, &w.s.injector.aside)
+			}
 			return first
 		})
 	}

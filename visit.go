@@ -12,9 +12,9 @@ import (
 
 // How a goroutine works in a scope.
 //
-// It enters the scope, runs one job of the scope's after another, and leaves. A runner does so from the
-// bottom of its stack. A task that waits for its own Run, group, loop or future does so on top of its
-// own frames, which keeps a recursion depth-first and costs no goroutine switch.
+// It enters the scope, runs one job of the scope's after another, and leaves. That is a visit. A runner
+// makes it from the bottom of its stack. A task that waits for its own Run, group, loop or future does so on
+// top of its own frames, which keeps a recursion depth-first and costs no goroutine switch.
 
 // creditUnits is how many units a goroutine takes when it has no credit. More save writes to the shared
 // count, and cost nothing, since it gives back the rest (spawn/tree).

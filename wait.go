@@ -93,10 +93,10 @@ func (s *Scheduler) refund() bool {
 	return s.root.pending.Add(-units) <= 0
 }
 
-// rootOwner makes the barrier the owner of the root scope.
-type rootOwner Scheduler
+// rootClient makes the barrier the client of the root scope.
+type rootClient Scheduler
 
-func (o *rootOwner) drained(*Worker) {
+func (o *rootClient) drained(*Worker) {
 	if s := (*Scheduler)(o); s.hasWaiters.Load() || s.closed.Load() {
 		s.noticeQuiet()
 	}

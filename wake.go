@@ -19,14 +19,13 @@ package skua
 // Thieves visit only the deques that are marked. An owner sets its mark after it pushes; a last look
 // clears a mark and then reads the deque again.
 //
-// Two things put a wake-up off, and whatever ends either takes the last look: a doze (restraint.go),
-// and too many tasks inside Block (the end of this file).
+// Two things put a wake-up off, and whatever ends either takes the last look: a doze (pace/theft.go),
+// and too many tasks inside Block (block.go).
 
 import (
 	"iter"
 	"math/bits"
 
-	"github.com/skua/skua/internal/quota"
 	"github.com/skua/skua/internal/syncx"
 )
 
@@ -274,30 +273,4 @@ func (p *pool) lastLookForAll() {
 		}
 	}
 	p.wakeIfWork()
-}
-
-// Block always gives up its slot, so a task that is ready to go on can always get one. But each task
-// inside has a goroutine, and perhaps a thread, so they must not pile up without bound. For each one
-// beyond MaxBlocked, one slot therefore stays idle unless a task that has started needs it.
-
-// mayStartWork reports whether a slot that is awake may start something new.
-func (p *pool) mayStartWork() bool {
-	excess := p.blocked.Excess()
-	return excess == 0 || int64(p.idleCount.Load()) >= excess
-}
-
-// mayWakeForWork reports whether an idle slot could, if it were woken.
-func (p *pool) mayWakeForWork() bool {
-	return int64(p.idleCount.Load()) > p.blocked.Excess()
-}
-
-func (p *pool) countBlocked(change int64) { p.followExcess(p.blocked.Add(change)) }
-
-func (p *pool) followExcess(c quota.Change) {
-	if c.Rose {
-		p.alertWatchdog()
-	}
-	if c.Fell {
-		p.lastLookForAll()
-	}
 }

@@ -30,11 +30,11 @@ import (
 )
 
 type watchdog struct {
-	hasStalled syncx.Bool // so it looks into scopes whose jobs it has not claimed, and none may be reused
+	hasStalled syncx.Bool // relieve reads the scopes of jobs that it has not claimed, so from then on no loop's record is reused
 	inspect    inspector
 
 	checking           syncx.Mutex // guards the rest
-	watch              pace.Watch
+	dumps              pace.DumpPlan
 	ended              uint64 // tasks that had ended at the last check
 	stallLog, stuckLog bool   // each is written once
 }
@@ -73,15 +73,15 @@ func (s *Scheduler) checkSlots() {
 	d.ended = ended
 
 	needed := stats.Suspended > 0 || s.waitingCallers.Load() > 0 || s.blocked.Excess() > 0
-	d.watch.Observe(now, s.progress(), needed && s.idleCount.Load() == 0)
+	d.dumps.Observe(now, s.progress(), needed && s.idleCount.Load() == 0)
 	// In a bubble the clock stands still while anybody is parked on a lock, so there is no stall to see.
-	if d.watch.WantsDump(now, s.clock.Virtual() && !syncx.Exploring, !d.stuckLog, stall.OthersRunning) {
+	if d.dumps.WantsDump(now, s.clock.Virtual() && !syncx.Exploring, !d.stuckLog, stall.OthersRunning) {
 		s.examineHolders(now)
 	}
-	s.wary.Store(d.watch.Wary(now))
+	s.wary.Store(d.dumps.Wary(now))
 	// A timer that never stops would keep a bubble from noticing a deadlock.
-	if shutOut || needed && (!s.clock.Virtual() || d.watch.MayBeStuck(now)) {
-		s.checkup.Reset(d.watch.Delay(s.now()))
+	if shutOut || needed && (!s.clock.Virtual() || d.dumps.MayBeStuck(now)) {
+		s.checkup.Reset(d.dumps.Delay(s.now()))
 	}
 }
 
@@ -121,10 +121,10 @@ func (s *Scheduler) examineHolders(began time.Duration) {
 	}
 	now := s.now()
 	cost := pace.DumpCost(now-began, runtime.NumGoroutine())
-	stalled, stuck := d.watch.Dumped(now, cost, state == stall.Locked)
+	stalled, stuck := d.dumps.Dumped(now, cost, state == stall.Locked)
 	helped := stalled && s.relieve()
 	if stalled && !helped {
-		d.watch.Fruitless(now, cost)
+		d.dumps.Fruitless(now, cost)
 	}
 	switch {
 	case helped && !d.stallLog:
@@ -173,6 +173,9 @@ func (s *Scheduler) relieve() (helped bool) {
 	return helped
 }
 
+// A prerequisite is a client that other scopes may depend on.
+type prerequisite interface{ dependentScopes() []*scope }
+
 // isNeeded reports whether a suspended task waits for sc, or for something that depends on it.
 // needless has the scopes that are known not to be, and gains more.
 func (sc *scope) isNeeded(needless map[*scope]bool) bool {
@@ -189,7 +192,7 @@ func (sc *scope) isNeeded(needless map[*scope]bool) bool {
 			return true
 		}
 		needless[sc], seen = true, append(seen, sc)
-		if p, ok := sc.owner.(interface{ dependentScopes() []*scope }); ok {
+		if p, ok := sc.client.(prerequisite); ok {
 			todo = append(todo, p.dependentScopes()...)
 		}
 	}

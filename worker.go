@@ -15,7 +15,7 @@ import (
 // of a Join captures the outer Worker, it acts as that task's own. On a goroutine that runs no task,
 // its methods panic with [ErrInvalid].
 type Worker struct {
-	// Thieves write these. skip is first because Join reads it on every call.
+	// Thieves write skip and robbed. skip is first because Join reads it on every call.
 	skip   syncx.Bool   // Join runs its halves without offering one
 	robbed syncx.Uint32 // how many of its halves have been stolen
 	holder

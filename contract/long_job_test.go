@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -125,6 +126,22 @@ func TestSlotThatHelpsWithASortLeavesForWaitingWork(t *testing.T) {
 				assertShortJobsGetIn(t, s, r.short, shortWait/2)
 			})
 		}
+	})
+}
+
+func TestSlotThatHelpsWithASortLeavesForAllTheSpawnsOfABusySlot(t *testing.T) {
+	testkit.EachOn(t, testkit.Sizes{3}, testkit.Sorts(), func(t *testing.T, s *skua.Scheduler, sort testkit.Sort) {
+		const spawns = 1000
+		var ran atomic.Int64
+		require.NoError(t, s.Submit(func(w *skua.Worker) {
+			time.Sleep(3 * shortWait) // past the first passes
+			for range spawns {
+				w.Spawn(func(*skua.Worker) { ran.Add(1) })
+			}
+			time.Sleep(shortWait)
+			assert.EqualValues(t, spawns, ran.Load())
+		}))
+		assert.NoError(t, sort(t.Context(), s, 1<<18, func() { time.Sleep(10 * time.Microsecond) }))
 	})
 }
 

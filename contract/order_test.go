@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -91,6 +92,28 @@ func TestBacklogsDrainMostlyByPriority(t *testing.T) {
 			}
 		}
 		assert.Greater(t, inPlace, 3*each*8/10)
+	})
+}
+
+func TestFairTurnsBringNoLowBacklogAheadOfHighSpawns(t *testing.T) {
+	testkit.On(t, testkit.Sizes{2}, func(t *testing.T, s *skua.Scheduler) {
+		const spawns = 1000
+		var highsLeft, lowsBefore atomic.Int64
+		highsLeft.Store(spawns)
+		require.NoError(t, s.Submit(func(w *skua.Worker) {
+			time.Sleep(time.Second)
+			for range spawns {
+				w.Spawn(func(*skua.Worker) { highsLeft.Add(-1) })
+			}
+		}, high))
+		require.NoError(t, s.Submit(func(w *skua.Worker) {
+			for range spawns {
+				w.Spawn(func(*skua.Worker) { lowsBefore.Add(min(highsLeft.Load(), 1)) })
+			}
+			time.Sleep(time.Hour)
+		}, low))
+		require.NoError(t, s.Wait(t.Context()))
+		assert.Less(t, lowsBefore.Load(), int64(spawns/50))
 	})
 }
 

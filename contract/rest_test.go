@@ -216,6 +216,29 @@ func TestMemoryFromABurstGoesBack(t *testing.T) {
 	})
 }
 
+func TestMemoryFromABurstOfCallersGoesBack(t *testing.T) {
+	type wide struct {
+		depth int
+		_     [1000]byte
+	}
+	var descend func(*skua.Worker, wide)
+	descend = func(w *skua.Worker, arg wide) {
+		if arg.depth > 0 {
+			skua.Each(w, descend, wide{depth: arg.depth - 1}, wide{})
+		}
+	}
+	testkit.On(t, testkit.Sizes{2}, func(t *testing.T, s *skua.Scheduler) {
+		before := liveHeap()
+		testkit.Together(200, func(int) {
+			testkit.InTask(t, s, func(w *skua.Worker) {
+				descend(w, wide{depth: 20})
+				w.Block(func() { time.Sleep(time.Second) })
+			})
+		})
+		assert.Less(t, liveHeap()-before, int64(2<<20))
+	})
+}
+
 func TestMemoryFollowsUseNotTheQueueLimit(t *testing.T) {
 	testkit.Bubble(t, func(t *testing.T) {
 		before := liveHeap()

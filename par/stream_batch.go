@@ -116,7 +116,7 @@ func (b *batcher[T]) add(item T, itemErr error) bool {
 	}
 	for b.full() && !b.Stopped {
 		b.Wake()
-		b.Room.Wait()
+		b.Space.Wait()
 	}
 	return !b.Stopped && b.Context.Err() == nil
 }
@@ -168,6 +168,6 @@ func (b *batcher[T]) next() (batch []T, itemErr error) {
 	}
 	b.itemErr, b.overdue = nil, false
 	b.batches++
-	b.Room.Signal()
+	b.Space.Signal()
 	return batch, itemErr
 }

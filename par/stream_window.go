@@ -155,7 +155,7 @@ func (st *stream[T, R, K]) awaitRoom(size int) bool {
 		if yields < st.patience(st.Ready) {
 			st.yield()
 		} else {
-			st.Room.Wait()
+			st.Space.Wait()
 		}
 	}
 	return !st.Stopped
@@ -208,7 +208,7 @@ func (st *stream[T, R, K]) next(delivered *item[T, R, K]) *item[T, R, K] {
 		st.bytes -= delivered.size
 		delivered.result, delivered.err = none, nil
 		st.free.push(resultQueue, delivered)
-		st.Room.Signal()
+		st.Space.Signal()
 	} else if st.InSlot {
 		// Only a pump that is invited can be lent a task's slot, so a prompt source gets a moment to invite one.
 		for n := 0; n < sourceYields && st.items == 0 && !st.decided(); n++ {

@@ -76,7 +76,7 @@ type Stream[W any] struct {
 	Priority Priority
 
 	// Read is the source. It runs on a goroutine of its own that holds no slot, and what it calls there
-	// is a part of the stream. Its error or crash is the last, unless the stream fails otherwise.
+	// is a part of the stream. Its error or crash goes to Fail, unless the stream fails otherwise.
 	Read func() error
 	// Pump runs one ready item, or several quick ones, in a slot that has taken up an Invite. It needs
 	// Mu, and has that again when it ends, even by a crash. It returns how many times the slot should
@@ -97,8 +97,8 @@ type Feed struct {
 	InSlot  bool            // the caller is a task that holds a slot
 	_       syncx.CacheLine
 
-	Mu   syncx.Mutex // guards the rest, and whatever else the parties share
-	Room syncx.Cond  // where the source waits
+	Mu    syncx.Mutex // guards the rest, and whatever else the parties share
+	Space syncx.Cond  // where the source waits
 
 	// The scheduler writes these. It wakes the caller for the first two, and the source for the first.
 	Stopped     bool // start and read no more
@@ -124,7 +124,7 @@ type Host interface {
 // A Reader is a stream as its source sees it.
 type Reader struct {
 	Context context.Context // ends when the stream wants no more
-	Failed  syncx.Bool      // it has been left or has failed, and so may have dropped what it had read
+	Failed  syncx.Bool      // it has ended by being left or by failing, and so may have dropped what it had read
 	Next    *Reader         // the stream whose source this one is, or nil
 }
 

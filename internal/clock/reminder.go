@@ -32,8 +32,10 @@ func (r *Reminder) Request(d time.Duration) {
 
 // Reset has the function called after d, in place of any call that is coming.
 func (r *Reminder) Reset(d time.Duration) {
-	r.pending.Store(true)
-	r.timer.Set(d, r.fire)
+	if r.fire != nil {
+		r.pending.Store(true)
+		r.timer.Set(d, r.fire)
+	}
 }
 
 // Close stops the reminder for good.

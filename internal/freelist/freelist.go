@@ -7,8 +7,9 @@ package freelist
 
 import "github.com/skua/skua/internal/syncx"
 
-// kept trades allocations in the next burst, or deep recursion, against the memory of an idle scheduler.
-const kept = 128
+// These trade allocations in the next deep recursion, or burst of callers, against the memory of an idle
+// scheduler. A shared record may have lists of its own.
+const kept, keptShared = 128, 16
 
 // A List has one goroutine's free records of one type.
 type List[T any] struct{ free []*T }
@@ -75,7 +76,7 @@ func (s *Shared[T]) Take() *T {
 func (s *Shared[T]) Put(record *T) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.list.free) < kept {
+	if len(s.list.free) < keptShared {
 		s.list.Put(record)
 	}
 }

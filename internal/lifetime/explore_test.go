@@ -75,7 +75,7 @@ func TestExploreLifetime(t *testing.T) {
 			explore.Race(func() { middle.Cancel(errFailed) }, func() { late = tr.node(leaf, Nested) })
 			must.True(late.Ended())
 		},
-		"the_last_of_two_holders_ends_the_call": func(tr *tree) {
+		"the_last_of_two_keepers_ends_the_call": func(tr *tree) {
 			call := tr.node(background, Nested)
 			a, b, c := tr.node(call, Holds), tr.node(call, Holds), tr.node(call, Holds)
 			explore.Race(a.Release, b.Release, call.Release)

@@ -31,7 +31,7 @@ type Node struct {
 	outer   <-chan struct{} // in a root: the parent's Done channel, or nil
 
 	parent   context.Context
-	users    syncx.Int64             // released, holders and borrowers
+	users    syncx.Int64             // released, keepers and borrowers
 	standard syncx.Pointer[standard] // nil until Done or Cause needs it
 	tie      Tie                     // how it is counted in its parent; Nested if it is not
 	rank     uint8
@@ -40,7 +40,7 @@ type Node struct {
 // The parts of Node.users.
 const (
 	released = 1       // its call is over
-	holder   = 2       // a descendant that keeps it from ending
+	keeper   = 2       // a descendant that keeps it from ending
 	borrower = 1 << 40 // a child that does not, and so must be told
 )
 
@@ -92,7 +92,7 @@ func (n *Node) InitBeside(sibling *Node, rank uint8) {
 	for {
 		up, direct := unwrapView(parent).(*Node)
 		if direct && up.hold() {
-			defer up.change(-holder)
+			defer up.change(-keeper)
 			break
 		}
 		if !direct || up.wasCancelled() {
@@ -153,7 +153,7 @@ func (n *Node) wasCancelled() bool {
 // hold reports false if it is too late.
 func (n *Node) hold() bool {
 	for users := n.users.Load(); users%borrower != released; users = n.users.Load() {
-		if n.users.CompareAndSwap(users, users+holder) {
+		if n.users.CompareAndSwap(users, users+keeper) {
 			return true
 		}
 	}
@@ -216,7 +216,7 @@ func (n *Node) untie() (unused *Node, borrowed bool) {
 		n.up().users.Add(-borrower)
 	case Holds:
 		up := nearest(n.parent)
-		if users := up.users.Add(-holder); users%borrower == released {
+		if users := up.users.Add(-keeper); users%borrower == released {
 			return up, users > borrower
 		}
 	case Nested:

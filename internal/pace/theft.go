@@ -34,8 +34,8 @@ const (
 	// SlowWork is a time that no tiny task takes, and about the least that repays a wake-up.
 	SlowWork = 15 * time.Microsecond
 
-	// Backlog is the size from which a thief takes half of a deque, and MaxBatch the most that it takes. No
-	// balanced recursion gets so deep, whose older half would be nearly all of its work (spawn/flat).
+	// Backlog is the size from which a thief takes half of a deque, and MaxBatch the most that it takes. It is
+	// deeper than a balanced recursion gets: there the older half is nearly all the work (spawn/flat).
 	Backlog, MaxBatch = 32, 128
 
 	// gather is the spins for which a thief lets a deque grow, some 6 µs: its delay against cache misses.
@@ -76,7 +76,7 @@ func Hesitation(oldest Prey, size, futile int64) int {
 }
 
 // Gathering returns the spins for which to go on watching, given that the deque has gone from before
-// to size jobs in the last so many. That is worth it while about one task comes in a microsecond.
+// to size jobs during a watch of so many spins. That is worth it while about one task comes in a microsecond.
 func Gathering(oldest Prey, before, size int64, spins int) int {
 	if oldest != Task || size >= 2*Backlog || (size-before)*3*Pause < int64(spins) {
 		return 0

@@ -3,7 +3,7 @@ package pace
 // Why nothing starves.
 //
 // A slot prefers urgent work, and its own newest. So now and then it takes a fair turn, in which it
-// serves its sources in rotation. A turn is due after a number of jobs, or sooner if work of the
+// serves its queues in rotation. A turn is due after a number of jobs, or sooner if work of the
 // slot's present priority has waited for a millisecond.
 //
 // The oldest job of a recursion is its largest. To keep taking those would turn depth-first into

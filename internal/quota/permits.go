@@ -20,9 +20,9 @@ type Permits struct {
 	returned syncx.Int64
 	_        [56]byte
 
-	limit    syncx.Int64 // none if not positive
-	stripes  syncx.Pointer[[stripeCount + 1]stripe]
-	overfull syncx.Bool
+	limit     syncx.Int64 // none if not positive
+	stripes   syncx.Pointer[[stripeCount + 1]stripe]
+	mayExceed syncx.Bool // the limit has changed under permits that were in use
 }
 
 type stripe struct {
@@ -41,8 +41,9 @@ func (p *Permits) stripe(slot int32) *syncx.Int64 {
 
 // SetLimit changes the limit. If n is not positive there is none.
 func (p *Permits) SetLimit(n int64) {
-	p.limit.Store(n)
-	p.noteExcess()
+	if p.limit.Store(n); p.exceeded() {
+		p.mayExceed.Store(true)
+	}
 }
 
 // Limited reports whether there is a limit.
@@ -67,8 +68,8 @@ func (p *Permits) Take(slot int32, force bool) bool {
 			break
 		}
 	}
-	if p.limit.Load() != limit { // SetLimit may have counted too early
-		p.noteExcess()
+	if p.limit.Load() != limit { // SetLimit, or a Take after it, may have counted too early
+		p.mayExceed.Store(true)
 	}
 	return true
 }
@@ -83,13 +84,7 @@ func (p *Permits) Return(slot int32) {
 }
 
 // Overfull reports whether more permits are in use than the limit allows, as happens once that is lowered.
-func (p *Permits) Overfull() bool { return p.overfull.Load() && p.exceeded() }
-
-func (p *Permits) noteExcess() {
-	if p.exceeded() {
-		p.overfull.Store(true)
-	}
-}
+func (p *Permits) Overfull() bool { return p.mayExceed.Load() && p.exceeded() }
 
 func (p *Permits) exceeded() bool {
 	limit := p.limit.Load()

@@ -14,8 +14,8 @@ const (
 	maxSpacing = 128
 )
 
-// A Watch decides when the watchdog takes a dump, and what the dumps add up to.
-type Watch struct {
+// A DumpPlan decides when the watchdog takes a dump, and what the dumps add up to.
+type DumpPlan struct {
 	progress uint64
 	full     bool          // no slot is idle, and somebody needs one
 	since    time.Duration // when that began, or a slot last moved on
@@ -29,31 +29,31 @@ type Watch struct {
 }
 
 // Observe begins a check. progress is a count that grows whenever a slot moves on.
-func (w *Watch) Observe(now time.Duration, progress uint64, full bool) {
-	if progress != w.progress || !full || !w.full {
-		w.since, w.locked, w.judged, w.postponed = now, 0, false, false
+func (d *DumpPlan) Observe(now time.Duration, progress uint64, full bool) {
+	if progress != d.progress || !full || !d.full {
+		d.since, d.locked, d.judged, d.postponed = now, 0, false, false
 	}
-	w.progress, w.full = progress, full
+	d.progress, d.full = progress, full
 }
 
 // Wary reports whether there has been a stall lately.
-func (w *Watch) Wary(now time.Duration) bool { return now < w.waryUntil }
+func (d *DumpPlan) Wary(now time.Duration) bool { return now < d.waryUntil }
 
 // WantsDump reports whether to take a dump now. With onlyStuck, stalls are of no interest, and without
 // mayLog, slots that are merely stuck are not. busy reports whether a dump would hold others up.
-func (w *Watch) WantsDump(now time.Duration, onlyStuck, mayLog bool, busy func() bool) bool {
-	still := now - w.since
+func (d *DumpPlan) WantsDump(now time.Duration, onlyStuck, mayLog bool, busy func() bool) bool {
+	still := now - d.since
 	switch {
-	case !w.full || now < w.nextDump:
+	case !d.full || now < d.nextDump:
 		return false
 	case onlyStuck:
-		return mayLog && still >= stuckTime && !w.judged
-	case w.Wary(now):
+		return mayLog && still >= stuckTime && !d.judged
+	case d.Wary(now):
 		return true
 	case still < CheckPeriod:
 		return false
-	case w.locked == 0 && !w.postponed && busy(): // most likely those are the holders, computing
-		w.postponed = true
+	case d.locked == 0 && !d.postponed && busy(): // most likely those are the holders, computing
+		d.postponed = true
 		return false
 	}
 	return true
@@ -68,39 +68,39 @@ func DumpCost(took time.Duration, goroutines int) time.Duration {
 
 // Dumped follows a dump that has just ended. It reports whether the slots have stalled, and
 // whether they have stood still for long enough to be called stuck.
-func (w *Watch) Dumped(now, cost time.Duration, allLocked bool) (stalled, stuck bool) {
-	w.locked++
+func (d *DumpPlan) Dumped(now, cost time.Duration, allLocked bool) (stalled, stuck bool) {
+	d.locked++
 	if !allLocked {
-		w.locked = 0
+		d.locked = 0
 	}
-	stalled = allLocked && (w.locked > 1 || w.Wary(now))
+	stalled = allLocked && (d.locked > 1 || d.Wary(now))
 	switch {
 	case stalled:
-		w.spacing, w.waryUntil = 1, now+waryTime
+		d.spacing, d.waryUntil = 1, now+waryTime
 	case allLocked:
-		w.spacing = 1
-	case w.Wary(now):
-		w.spacing = min(2*w.spacing, maxSpacing)
+		d.spacing = 1
+	case d.Wary(now):
+		d.spacing = min(2*d.spacing, maxSpacing)
 	default:
-		w.spacing = maxSpacing
+		d.spacing = maxSpacing
 	}
-	w.nextDump, w.judged = now+w.spacing*cost, now-w.since >= stuckTime
-	return stalled, w.judged
+	d.nextDump, d.judged = now+d.spacing*cost, now-d.since >= stuckTime
+	return stalled, d.judged
 }
 
 // Fruitless follows a stall in which there was nobody to help. The lock's owner is elsewhere, and may
 // keep it for long, so dumps must be as rare as if there were no stall.
-func (w *Watch) Fruitless(now, cost time.Duration) {
-	w.nextDump = now + min(maxSpacing*cost, max(now-w.since, cost))
+func (d *DumpPlan) Fruitless(now, cost time.Duration) {
+	d.nextDump = now + min(maxSpacing*cost, max(now-d.since, cost))
 }
 
 // MayBeStuck reports whether going on watching could still lead to a log entry.
-func (w *Watch) MayBeStuck(now time.Duration) bool { return w.full && now-w.since < stuckTime }
+func (d *DumpPlan) MayBeStuck(now time.Duration) bool { return d.full && now-d.since < stuckTime }
 
 // Delay returns the time until the next check.
-func (w *Watch) Delay(now time.Duration) time.Duration {
-	if w.full && w.Wary(now) {
-		return min(max(w.nextDump-now, 0), CheckPeriod)
+func (d *DumpPlan) Delay(now time.Duration) time.Duration {
+	if d.full && d.Wary(now) {
+		return min(max(d.nextDump-now, 0), CheckPeriod)
 	}
 	return CheckPeriod
 }

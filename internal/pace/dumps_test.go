@@ -11,9 +11,9 @@ import (
 
 const dumpCost = 20 * time.Millisecond
 
-// A vigil drives a Watch as the watchdog's timer does.
+// A vigil drives a DumpPlan as the watchdog's timer does.
 type vigil struct {
-	pace.Watch
+	pace.DumpPlan
 	now      time.Duration
 	progress uint64
 	full     bool
@@ -81,7 +81,7 @@ func TestSlotsAreStuckAfterTenSeconds(t *testing.T) {
 }
 
 func TestBusyCoresPutOffOnlyOneDump(t *testing.T) {
-	var w pace.Watch
+	var w pace.DumpPlan
 	busy := func() bool { return true }
 	w.Observe(0, 0, true)
 	assert.False(t, w.WantsDump(pace.CheckPeriod, false, true, busy))
