@@ -67,8 +67,7 @@ func (p *pool) worthSpinning() bool {
 // another core: the fewer if its slot could be doing something else (join/tree-in-cache).
 const busyPatience, idlePatience = 2, 24
 
-// linger spins for a few microseconds at most, until over. If the task must suspend after all, its
-// slot stays awake, since a thief that is taking this long will fork in turn. Holder only.
+// linger spins for a few microseconds at most, until over. Holder only.
 func (sl *slot) linger(over func() bool) {
 	sl.newest() // so that stale pointers do not count as a better use
 	for n := 0; n < syncx.Tuned(idlePatience, 0) && !over(); n++ {
@@ -77,7 +76,6 @@ func (sl *slot) linger(over func() bool) {
 		}
 		syncx.Pause(pace.Pause)
 	}
-	sl.expectsWork = !over() && sl.pool.searching.Load() < sl.pool.maxSpinners
 }
 
 // hasBetterUse reports whether the slot, or its core, should not spin. Holder only.

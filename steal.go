@@ -29,7 +29,6 @@ const (
 type searcher struct {
 	searching    bool // it is counted in idlers.searching
 	lured        bool // it was woken for a deque's only job
-	expectsWork  bool // it is to be passed to a searcher even if no work is in sight
 	wokeProducer bool // it has let a caller of Group.Go go on
 	random       uint32
 }

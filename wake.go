@@ -167,8 +167,8 @@ func (sl *slot) pass(first work) {
 	if !first.found() && queued { // it may be a waiter, who then needs no runner in between
 		first = sl.pick()
 	}
-	needed := first.found() || !sl.surplus() && (sl.expectsWork || sl.newest().job != nil)
-	if sl.expectsWork = false; first.state&handOver != 0 {
+	needed := first.found() || !sl.surplus() && sl.newest().job != nil
+	if first.state&handOver != 0 {
 		first.waiter().grant(sl)
 		return
 	}

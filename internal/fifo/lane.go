@@ -111,9 +111,6 @@ func (l *Lane[W, J]) reach(spares *Spares[W, J]) bool {
 		used := l.first
 		l.first, l.firstIndex = used.next, 0
 		spares.put(used)
-		if l.knownTail-l.head >= segmentSize { // the producer is done with it
-			l.first.fetch()
-		}
 	}
 	return true
 }

@@ -25,14 +25,6 @@ func (seg *segment[W, J]) at(i int) (fn func(W), job J) {
 	return fn, job
 }
 
-// fetch rewrites the functions, to bring their cache lines from the other core together rather than
-// one by one (submit/empty-1-producer). Nobody else may be using them.
-func (seg *segment[W, J]) fetch() {
-	fns := seg.fns
-	clear(seg.fns[:])
-	seg.fns = fns
-}
-
 func (seg *segment[W, J]) kibibytes() int32 {
 	if seg.jobs.Load() == nil {
 		return 1
@@ -68,7 +60,6 @@ func (st *Spares[W, J]) take() *segment[W, J] {
 		if st.top.CompareAndSwap(seg, seg.next) {
 			st.size.Add(-seg.kibibytes())
 			seg.next = nil
-			seg.fetch()
 			return seg
 		}
 	}
