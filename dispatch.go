@@ -7,7 +7,7 @@ package skua
 //  1. a task that is ready to go on after a wait, and then one that has given a turn
 //  2. work that is pinned to it
 //  3. the newest job on its own deque, unless that is an invitation
-//  4. the oldest fresh work in the injector
+//  4. the oldest fresh work in the injector, unless another slot drains that faster alone: see lockOut
 //  5. the oldest job on its own deque, if that is a task or has one right behind it
 //  6. the oldest job on a peer's deque
 //  7. its own invitation
@@ -47,8 +47,11 @@ func (sl *slot) pickPlain() (task Task) {
 		sl.batch > 0 || sl.turns.Count(pace.BetweenTasks) {
 		return nil
 	}
-	q.lockOut(&sl.trail)
-	if l := q.usual(); !q.out.wanted && !sl.surplus() && !p.domain.Aborted() {
+	l := q.usual()
+	if !q.lockOut(l, &sl.trail) {
+		return nil
+	}
+	if !q.out.wanted && !sl.surplus() && !p.domain.Aborted() {
 		if task = l.PopAtHand(); task != nil {
 			q.out.left[normalRank]++
 			q.out.chained++
@@ -100,7 +103,7 @@ func (sl *slot) pickUpTo(last rank, newest ticket) (wk work) {
 		if own == r && !wk.found() {
 			wk = sl.reclaim(newest)
 		}
-		if wk.found() {
+		if wk.found() || r == normalRank && sl.trail.Outpaced && !q.usual().Empty() { // Low work must not overtake that
 			return wk
 		}
 	}

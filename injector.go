@@ -120,12 +120,18 @@ func (t *tally) upTo(r rank) (n int64) {
 	return n
 }
 
-// lockOut takes the consumers' lock for a slot. If that meets another, it keeps away for a while.
-func (q *injector) lockOut(taker *pace.Trail) {
-	if q.out.mu.TryLock() {
+// lockOut takes the consumers' lock, for a slot that wants work from l. If that meets another, it keeps away
+// for a while. lockOut gives up if l is the usual lane, and is meanwhile drained faster than two slots could.
+func (q *injector) lockOut(l *lane, taker *pace.Trail) bool {
+	usual := l == q.usual()
+	if !(usual && taker.Outpaced) && q.out.mu.TryLock() {
 		taker.Alone()
-		return
+		return true
 	}
-	syncx.Pause(taker.Met())
+	before := l.Popped()
+	if syncx.Pause(taker.Met()); usual && taker.KeptAway(l.Popped()-before) {
+		return false
+	}
 	q.out.mu.Lock()
+	return true
 }

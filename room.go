@@ -222,7 +222,9 @@ func (p *pool) takeFrom(l *lane, r rank, taker *slot) (wk work) {
 	if taker == nil {
 		q.out.mu.Lock()
 		wk = q.pop(l, r)
-	} else if q.lockOut(&taker.trail); !taker.surplus() { // under the lock, so that it takes nothing submitted after Resize
+	} else if !q.lockOut(l, &taker.trail) {
+		return wk
+	} else if !taker.surplus() { // under the lock, so that it takes nothing submitted after Resize
 		wk = q.pop(l, r)
 		taker.batch = l.FinishedBatch()
 	}

@@ -160,6 +160,7 @@ func (sl *slot) tidy() {
 	sl.deque.wipe()
 	sl.records.forgetScopes()
 	sl.trail.Rest()
+	sl.trail.Outpaced = sl.trail.Outpaced && !sl.pool.injector.usual().Empty()
 	sl.batch, sl.wokeProducer = 0, false
 }
 

@@ -30,6 +30,16 @@ func TestExploreWaking(t *testing.T) {
 				st.submit(task)
 			}
 		}},
+		{"a_slot_that_keeps_away_from_the_injector_comes_back", twoWorkers, 2, func(st *stage) {
+			first, second := st.hold(), st.hold()
+			explore.Serially(func() {
+				st.submit(st.probe().run)
+				for _, task := range st.meeting(2) {
+					st.submit(task)
+				}
+			})
+			explore.Race(first, second)
+		}},
 		{"Spawn_wakes_a_thief", twoWorkers, 1, func(st *stage) {
 			tasks := st.meeting(2)
 			st.submit(st.probe().run)

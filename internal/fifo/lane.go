@@ -10,6 +10,9 @@ import (
 // staleSlack trades the memory of dead entries against how often a lane is rebuilt without them.
 const staleSlack = 1024
 
+// poppedStep trades atomic writes against the precision of Popped.
+const poppedStep = 16
+
 // A Lane is a queue for one producer and one consumer at a time; its user keeps a lock for each.
 // An entry is a function of W or, if that is nil, a J. The two sides share only tail, and the
 // consumer reads that only when it has used up the batch that the last read revealed.
@@ -23,6 +26,7 @@ type Lane[W, J any] struct {
 	_         syncx.CacheLine
 
 	drainedAt  syncx.Int64    // head while it equals knownTail, and otherwise -1
+	popped     syncx.Int64    // head, rounded down to poppedStep
 	head       int64          // entries ever popped; consumer only
 	knownTail  int64          // tail as last read; consumer only
 	batch      int64          // entries that the last read of tail revealed; consumer only
@@ -39,6 +43,9 @@ func (l *Lane[W, J]) Empty() bool {
 
 // Pushed returns the number of entries ever pushed. Any goroutine.
 func (l *Lane[W, J]) Pushed() int64 { return l.tail.Load() }
+
+// Popped returns roughly the number of entries ever popped. Any goroutine.
+func (l *Lane[W, J]) Popped() int64 { return l.popped.Load() }
 
 // Push adds fn, or job if fn is nil. Producer only.
 func (l *Lane[W, J]) Push(fn func(W), job J, spares *Spares[W, J]) {
@@ -91,7 +98,10 @@ func (l *Lane[W, J]) PopAtHand() (fn func(W)) {
 
 func (l *Lane[W, J]) advance() {
 	l.firstIndex++
-	if l.head++; l.head == l.knownTail {
+	if l.head++; l.head%int64(syncx.Tuned(poppedStep, 1)) == 0 {
+		l.popped.Store(l.head)
+	}
+	if l.head == l.knownTail {
 		l.drainedAt.Store(l.head)
 	}
 }

@@ -37,3 +37,22 @@ func TestBackoffGrowsUpToABoundAndFades(t *testing.T) {
 	}
 	assert.Less(t, trail.Met(), 2*first)
 }
+
+func TestConsumerStaysAwayOnlyFromAQueueThatIsDrainedAtFullSpeed(t *testing.T) {
+	for name, c := range map[string]struct {
+		meetings int
+		taken    int64
+		outpaced bool
+	}{
+		"the other is in a long task":      {100, 0, false},
+		"tasks of 200 ns":                  {100, 30, false},
+		"empty tasks":                      {100, 200, true},
+		"one step of the count, by chance": {1, 16, false},
+	} {
+		var trail pace.Trail
+		for range c.meetings {
+			trail.Met()
+		}
+		assert.Equal(t, c.outpaced, trail.KeptAway(c.taken), name)
+	}
+}
