@@ -124,7 +124,7 @@ func (t *tally) upTo(r rank) (n int64) {
 // for a while. lockOut gives up if l is the usual lane, and is meanwhile drained faster than two slots could.
 func (q *injector) lockOut(l *lane, taker *pace.Trail) bool {
 	usual := l == q.usual()
-	if !(usual && taker.Outpaced) && q.out.mu.TryLock() {
+	if staysAway := usual && taker.Outpaced; !staysAway && q.out.mu.TryLock() {
 		taker.Alone()
 		return true
 	}

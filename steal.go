@@ -1,5 +1,12 @@
 package skua
 
+// What a slot without work does.
+//
+// It steals the oldest job of a random peer. If that is a task and the deque is long, it also moves the
+// older half to its own. While it finds nothing, it goes on trying for as long as more work is likely
+// to come. Then the slot goes idle, and its goroutine sleeps on the pool's one cond. Sleepers belong to
+// no slot: whoever wakes takes the slot that has waited longest for a goroutine.
+
 import (
 	"slices"
 	"time"
@@ -8,13 +15,6 @@ import (
 	"github.com/skua/skua/internal/pace"
 	"github.com/skua/skua/internal/syncx"
 )
-
-// What a slot without work does.
-//
-// It steals the oldest job of a random peer. If that is a task and the deque is long, it also moves the
-// older half to its own. While it finds nothing, it goes on trying for as long as more work is likely
-// to come. Then the slot goes idle, and its goroutine sleeps on the pool's one cond.
-// Sleepers belong to no slot: whoever wakes takes the slot that has waited longest for a goroutine.
 
 const (
 	// searchRounds trades CPU spent on an empty search against the cost of a sleep and a wake-up. A

@@ -1,5 +1,11 @@
 package skua
 
+// How a goroutine works in a scope.
+//
+// It enters the scope, runs one job of the scope's after another, and leaves. That is a visit. A runner
+// makes it from the bottom of its stack. A task that waits for its own Run, group, loop or future does so on
+// top of its own frames, which keeps a recursion depth-first and costs no goroutine switch.
+
 import (
 	"context"
 	"runtime/pprof"
@@ -9,12 +15,6 @@ import (
 	"github.com/skua/skua/internal/pace"
 	"github.com/skua/skua/internal/syncx"
 )
-
-// How a goroutine works in a scope.
-//
-// It enters the scope, runs one job of the scope's after another, and leaves. That is a visit. A runner
-// makes it from the bottom of its stack. A task that waits for its own Run, group, loop or future does so on
-// top of its own frames, which keeps a recursion depth-first and costs no goroutine switch.
 
 // creditUnits is how many units a goroutine takes when it has no credit. More save writes to the shared
 // count, and cost nothing, since it gives back the rest (spawn/tree).
@@ -30,7 +30,7 @@ type visit struct {
 	// Of the job that is running.
 	timed  *lifetime.Node // its context, if it has a timeout inside a wider scope
 	view   *lifetime.View // its context, if that differs from its scope's only by being its own
-	stolen stolenHalf     // that it is, or nil
+	stolen stolenHalf     // nil unless it is a half
 	served int            // jobs that its waits have run
 	rank   rank
 	failed bool

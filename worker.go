@@ -30,7 +30,7 @@ type Worker struct {
 	locals        locals.Loans
 	barrierCredit int64
 
-	isRunner  bool   // it is a runner
+	isRunner  bool   // and not a guest
 	uncounted bool   // its last task has completed, and Stats does not know yet
 	gaveWay   bool   // it has left a loop or Stream for other work
 	relieving *scope // that it was started for, without a slot

@@ -34,9 +34,11 @@ const (
 	// SlowWork is a time that no tiny task takes, and about the least that repays a wake-up.
 	SlowWork = 15 * time.Microsecond
 
-	// Backlog is the size from which a thief takes half of a deque, and MaxBatch the most that it takes. It is
-	// deeper than a balanced recursion gets: there the older half is nearly all the work (spawn/flat).
-	Backlog, MaxBatch = 32, 128
+	// Backlog is the size from which a thief takes half of a deque. It is deeper than a balanced recursion
+	// gets: there the older half is nearly all the work (spawn/flat).
+	Backlog = 32
+	// MaxBatch is the most jobs that it takes: fewer thefts against the time for which the owner cannot pop.
+	MaxBatch = 128
 
 	// gather is the spins for which a thief lets a deque grow, some 6 µs: its delay against cache misses.
 	gather = 20 * Pause
