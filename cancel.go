@@ -204,13 +204,18 @@ func (s *Scheduler) drop(wk work) {
 	}
 }
 
-// dropIfCancelled drops a ready task whose scope is cancelled.
-func (s *Scheduler) dropIfCancelled(t ticket) {
-	if t.state&ready == 0 || !t.state.isTask() {
-		return
-	}
-	if sc := t.job.scope.Load(); sc != nil && t.live() && sc.cancelled() {
-		s.drop(s.claim(t, ready))
+// dropCancelled drops the ready tasks whose scopes are cancelled.
+func (s *Scheduler) dropCancelled(d *deque[job]) {
+	var live *scope // neighbours mostly share theirs
+	for j := range d.all() {
+		t, sc := j.ticket(), j.scope.Load()
+		switch {
+		case sc == live || sc == nil || t.state&ready == 0 || !t.state.isTask() || t.stale():
+		case sc.cancelled():
+			s.drop(s.claim(t, ready))
+		default:
+			live = sc
+		}
 	}
 }
 

@@ -84,7 +84,7 @@ func (d *deque[T]) grow() {
 	top, bottom := d.top.Load(), d.bottom.Load()
 	r := newRing[T](max(2*len(d.own.cells), firstRing()))
 	for i := top; i != bottom; i++ {
-		r.at(i).Store(d.own.at(i).Load())
+		syncx.Preset(r.at(i), d.own.at(i).Load())
 	}
 	d.setRing(r)
 	d.dirtyFrom, d.dirtyTo = top, bottom

@@ -182,14 +182,15 @@ type record struct {
 	_ [32]byte
 }
 
-func (rs *records) take() *job {
+// take returns a closed job that has been filled in.
+func (rs *records) take(sc *scope, b body) *job {
 	last := len(rs.free) - 1
 	if last < 0 {
-		return &new(record).job
+		return new(record).preset(sc, b)
 	}
 	j := rs.free[last]
 	rs.free = rs.free[:last]
-	return j
+	return j.set(sc, b)
 }
 
 // put frees a claimed job that any slot's take made. It keeps its scope until forgetScopes.

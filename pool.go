@@ -50,8 +50,8 @@ type pool struct {
 type tenant interface {
 	// runWith is the life of a new goroutine, which holds sl. If sl is nil it must exit.
 	runWith(sl *slot)
-	// dropIfCancelled drops a job that nobody wants any more.
-	dropIfCancelled(ticket)
+	// dropCancelled drops the jobs of a deque that nobody wants any more.
+	dropCancelled(*deque[job])
 	// prepay counts some plain tasks as pending before they come, and returns how many: 0 if it is too late.
 	prepay() int64
 }

@@ -84,10 +84,10 @@ func (sl *slot) push(t ticket) {
 // compact rebuilds a full deque if most of it is stale or cancelled, as when a task keeps waiting for
 // its oldest future. So the ring grows only for work that is still wanted. Holder only.
 func (sl *slot) compact() {
+	sl.pool.tenant.dropCancelled(&sl.deque)
 	var live, stale int
 	for j := range sl.deque.all() {
-		t := j.ticket()
-		if sl.pool.tenant.dropIfCancelled(t); t.stale() {
+		if j.load()&unclaimed == 0 {
 			stale++
 		} else {
 			live++

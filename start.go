@@ -113,7 +113,7 @@ func (sc *scope) nest(ctx context.Context, s *Scheduler, r *request) {
 // newJob returns a closed job. One that is bound for w's deque reuses a record. w may be nil otherwise.
 func (w *Worker) newJob(sc *scope, b body, flags jobState, onDeque bool) ticket {
 	if onDeque {
-		return w.slot.records.take().set(sc, b).next(flags | recycled)
+		return w.slot.records.take(sc, b).next(flags | recycled)
 	}
 	return new(job).preset(sc, b).next(flags)
 }
