@@ -8,7 +8,7 @@ package skua
 //  2. work that is pinned to it
 //  3. the newest job on its own deque, unless that is an invitation
 //  4. the oldest fresh work in the injector, unless another slot drains that faster alone: see lockOut
-//  5. the oldest job on its own deque, if that is a task or has one right behind it
+//  5. the oldest job on its own deque, if that is a task or has one behind it
 //  6. the oldest job on a peer's deque
 //  7. its own invitation
 //
@@ -113,7 +113,7 @@ func (sl *slot) pickUpTo(last rank, newest ticket) (wk work) {
 // uncoverTask keeps an invitation from hiding the tasks of rank r under it. A helper leaves its loop for
 // a task that a deque shows, so it must get to that even on its own. Holder only.
 func (sl *slot) uncoverTask(r rank) work {
-	if !sl.shows(func(t ticket) bool { return t.state.isTask() && t.state.rank() <= r }) {
+	if !sl.shows(farDown, func(t ticket) bool { return t.state.isTask() && t.state.rank() <= r }) {
 		return work{}
 	}
 	return sl.stealFrom(sl, func(t ticket) bool { return t.state.rank() <= r })

@@ -43,24 +43,27 @@ func (sr *searcher) nextRandom() uint32 {
 	return sr.random
 }
 
+// How far from the stealing end a look at a deque goes: past an invitation, or past the halves of any
+// balanced recursion.
+const nearTop, farDown = 2, 256
+
 // spot reports whether any deque shows a job that accept wants.
-func (p *pool) spot(accept func(ticket) bool) bool {
+func (p *pool) spot(depth int, accept func(ticket) bool) bool {
 	for sl := range p.offering(0) {
-		if sl.shows(accept) {
+		if sl.shows(depth, accept) {
 			return true
 		}
 	}
 	return false
 }
 
-// shows reports whether a job that accept wants is near the stealing end of the deque. Any goroutine.
-func (sl *slot) shows(accept func(ticket) bool) bool {
-	near := 2 // an invitation, and the job behind it
+// shows reports whether accept wants one of the deque's oldest depth jobs. Any goroutine.
+func (sl *slot) shows(depth int, accept func(ticket) bool) bool {
 	for j := range sl.deque.all() {
 		if t := j.ticket(); t.state&ready != 0 && accept(t) {
 			return true
 		}
-		if near--; near == 0 {
+		if depth--; depth == 0 {
 			break
 		}
 	}
@@ -70,7 +73,7 @@ func (sl *slot) shows(accept func(ticket) bool) bool {
 // isOffered checks the hint that a thief could get work of rank r, and drops it if it is wrong.
 func (p *pool) isOffered(r rank) bool {
 	p.offered[r].Store(false) // first, so that a later push raises it again
-	found := p.spot(func(t ticket) bool { return t.state.rank() == r })
+	found := p.spot(nearTop, func(t ticket) bool { return t.state.rank() == r })
 	if found {
 		p.offered[r].Store(true)
 	}
@@ -95,7 +98,7 @@ func (sl *slot) steal(accept func(ticket) bool, many bool) work {
 			continue
 		}
 		if wk := sl.stealFrom(victim, accept); wk.found() {
-			sl.counters.steals.Add(1)
+			sl.countSteal(victim)
 			if wk.state.isTask() { // the rest are judged by how long they take
 				sl.pool.noteUseful()
 			}
@@ -115,14 +118,43 @@ func (sl *slot) shareBacklog(victim *slot) {
 		return
 	}
 	var batch [pace.MaxBatch]*job
-	var moved uint64
 	for _, j := range batch[:victim.deque.stealHalf(batch[:])] {
-		if t := j.ticket(); t.state&ready != 0 {
-			sl.push(t)
-			moved++
+		sl.keep(j, victim)
+	}
+}
+
+// dig claims a job that accept wants from any deque, its own included. The jobs that cover that become
+// the slot's newest. Holder only.
+func (sl *slot) dig(accept func(ticket) bool) work {
+	if t := sl.newest(); t.job != nil && accept(t) {
+		return sl.reclaim(t)
+	}
+	for victim := range sl.pool.offering(sl.nextRandom()) {
+		for victim.shows(farDown, accept) && !sl.surplus() {
+			if wk := sl.stealFrom(victim, accept); wk.found() {
+				sl.countSteal(victim)
+				return wk
+			}
+			if cover := victim.deque.steal(); cover != nil {
+				sl.keep(cover, victim)
+			}
 		}
 	}
-	sl.counters.steals.Add(moved)
+	return work{}
+}
+
+// keep pushes a job that was taken off a deque, unless it is stale. Holder only.
+func (sl *slot) keep(j *job, from *slot) {
+	if t := j.ticket(); t.state&ready != 0 {
+		sl.push(t)
+		sl.countSteal(from)
+	}
+}
+
+func (sl *slot) countSteal(from *slot) {
+	if from != sl {
+		sl.counters.steals.Add(1)
+	}
 }
 
 // stealFrom claims the oldest job of victim, which may be sl, if accept wants that. Holder only.

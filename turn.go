@@ -107,7 +107,7 @@ func (w *Worker) stepAside(pick func() work) {
 // helperIsWanted reports whether a slot that is only helping w's scope should leave it for other work.
 func (w *Worker) helperIsWanted(now time.Duration) bool {
 	sl := w.slot
-	return sl != nil && (sl.demand(w.rank) != noDemand || sl.mayGlance(now) && w.s.spot(w.isRival))
+	return sl != nil && (sl.demand(w.rank) != noDemand || sl.mayGlance(now) && w.s.spot(farDown, w.isRival))
 }
 
 // isRival reports whether a job on a deque is a task that a helper should make way for.
@@ -136,7 +136,7 @@ func (w *Worker) pauseHalf() {
 			case waiting == queuedDemand:
 				first = sl.takeFirst(w.rank, sl.pinned.Load(), &w.s.injector.fresh)
 			default:
-				first = sl.steal(w.isRival, false)
+				first = sl.dig(w.isRival)
 			}
 			if again = first.found(); !again && waiting == asideDemand {
 				first = sl.takeFirst(w.rank, &w.s.injector.aside)

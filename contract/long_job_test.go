@@ -129,20 +129,49 @@ func TestSlotThatHelpsWithASortLeavesForWaitingWork(t *testing.T) {
 	})
 }
 
-func TestSlotThatHelpsWithASortLeavesForAllTheSpawnsOfABusySlot(t *testing.T) {
-	testkit.EachOn(t, testkit.Sizes{3}, testkit.Sorts(), func(t *testing.T, s *skua.Scheduler, sort testkit.Sort) {
-		const spawns = 1000
-		var ran atomic.Int64
-		require.NoError(t, s.Submit(func(w *skua.Worker) {
-			time.Sleep(3 * shortWait) // past the first passes
-			for range spawns {
-				w.Spawn(func(*skua.Worker) { ran.Add(1) })
-			}
-			time.Sleep(shortWait)
-			assert.EqualValues(t, spawns, ran.Load())
-		}))
-		assert.NoError(t, sort(t.Context(), s, 1<<18, func() { time.Sleep(10 * time.Microsecond) }))
-	})
+func TestSlotThatHelpsLeavesForSpawnsWhereverTheyLie(t *testing.T) {
+	const spawns = 100
+	jobs := map[string]longJob{"For": longLoops()["For"]}
+	for name, sort := range testkit.Sorts() {
+		jobs[name] = func(w *skua.Worker, _ func()) error {
+			return sort(w.Context(), w.Scheduler(), 1<<18, func() { time.Sleep(10 * time.Microsecond) })
+		}
+	}
+	var underHalves func(w *skua.Worker, depth int, task skua.Task)
+	underHalves = func(w *skua.Worker, depth int, task skua.Task) {
+		if depth == 0 {
+			task(w)
+			return
+		}
+		w.Both(func(w *skua.Worker) { underHalves(w, depth-1, task) }, testkit.Nothing)
+	}
+	for name, c := range map[string]struct {
+		workers, halves int
+		busy            time.Duration
+	}{
+		"left by a task that has ended": {2, 0, 0},
+		"on a busy slot":                {3, 0, 3 * shortWait},
+		"behind halves":                 {3, 5, 3 * shortWait},
+	} {
+		t.Run(name, func(t *testing.T) {
+			testkit.EachOn(t, testkit.Sizes{c.workers}, jobs, func(t *testing.T, s *skua.Scheduler, job longJob) {
+				beside(t, s, job, normal, func() {
+					time.Sleep(3 * shortWait) // past the first passes
+					var ran atomic.Int64
+					require.NoError(t, s.Submit(func(w *skua.Worker) {
+						underHalves(w, c.halves, func(w *skua.Worker) {
+							for range spawns {
+								w.Spawn(func(*skua.Worker) { ran.Add(1) })
+							}
+							time.Sleep(c.busy)
+						})
+					}))
+					time.Sleep(2 * shortWait)
+					assert.EqualValues(t, spawns, ran.Load())
+				})
+			})
+		})
+	}
 }
 
 // Items of a few nanoseconds are run in long batches, which only the real clock brings about.

@@ -100,6 +100,27 @@ func TestExploreSteppingAside(t *testing.T) {
 				st.occupy(w)
 			})
 		}},
+		{"a_helper_of_a_sort_digs_out_a_Spawn", twoWorkers, 1, func(st *stage) {
+			explore.SetTick(pace.TurnTime)
+			var queued, ran latch
+			covers := st.someProbes(2)
+			st.sharedSort(func(w *skua.Worker) {
+				w.Both(func(w *skua.Worker) {
+					w.Both(func(*skua.Worker) {
+						must.NoError(st.Run(st.ctx, infallible(func(w *skua.Worker) {
+							w.Spawn(func(*skua.Worker) { ran.open() })
+							queued.open()
+							ran.await()
+							explore.Await(func() bool { return covers[0].ended && covers[1].ended }) // they are still on offer
+						})))
+					}, covers[0].run)
+				}, covers[1].run)
+			}, func(w *skua.Worker) {
+				queued.await()
+				engine.Pause(w)
+				ran.await()
+			})
+		}},
 		{"a_helper_of_a_sort_against_its_owner", twoWorkers, 1, func(st *stage) {
 			var sorted latch
 			st.sharedSort(step, func(w *skua.Worker) {
