@@ -3,6 +3,7 @@ package skua
 import (
 	"context"
 
+	"github.com/skua/skua/internal/goid"
 	"github.com/skua/skua/internal/lifetime"
 	"github.com/skua/skua/internal/pace"
 	"github.com/skua/skua/internal/stall"
@@ -117,10 +118,9 @@ const manyPolls = 256
 // has returned true, the enclosing call counts as cut short, and returns the context's error.
 //
 // A task that has asked hundreds of times hears of a deadline, or of the end of the caller's own context,
-// as a [context.AfterFunc] does: a moment later. Meanwhile its Worker answers for it, even where another
-// task has captured that.
+// as a [context.AfterFunc] does: a moment later.
 func (w *Worker) Canceled() (canceled bool) {
-	inlined(func() { canceled = (w == nil || !w.calm.Load()) && w.poll() })
+	inlined(func() { canceled = (w == nil || !w.calm.Load() || w.id.Load() != uint64(goid.Current())) && w.poll() })
 	return canceled
 }
 

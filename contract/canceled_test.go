@@ -190,3 +190,21 @@ func TestTaskThatAsksOftenSeesEveryEnding(t *testing.T) {
 		assertStopsAtTheNextPoll(t, skua.ErrClosed, func() error { return enter.Do(t.Context(), s, pollCanceledOften) })
 	})
 }
+
+func TestCanceledOnACapturedWorkerAnswersForTheCallingTask(t *testing.T) {
+	testkit.On(t, testkit.Sizes{2}, func(t *testing.T, s *skua.Scheduler) {
+		testkit.InTask(t, s, func(outer *skua.Worker) {
+			f := skua.Async(outer.Context(), s, func(w *skua.Worker) (bool, error) {
+				w.Fail(testkit.ErrBoom)
+				time.Sleep(2 * time.Second)
+				assert.True(t, outer.Canceled())
+				return true, nil
+			})
+			time.Sleep(time.Second)
+			for range 1000 { // A task that keeps asking is answered in another way.
+				assert.False(t, outer.Canceled())
+			}
+			<-f.Done()
+		})
+	})
+}
